@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TEST_MODELS := HuggingFaceTB/SmolLM2-135M-Instruct HuggingFaceTB/SmolLM2-360M-Instruct
+
+.PHONY: setup serve test lint pin
+
+setup: .venv/.models
+
+serve: setup
+	$(BIN)/veroic serve $(ARGS)
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rewrites the pinned set from what .venv holds.
+pin:
+	$(BIN)/pip freeze --exclude-editable --exclude uv | sed 's/+cpu$$//' > constraints.txt
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+.venv/.models: .venv/.installed
+	for model in $(TEST_MODELS); do \
+		$(BIN)/hf download $$model --include '*.json' --include '*.txt' --include model.safetensors || exit; \
+	done
+	touch $@

@@ -1,0 +1,1 @@
+"""Veroic: large-model quality at close to small-model cost."""

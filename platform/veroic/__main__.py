@@ -1,0 +1,3 @@
+from veroic.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The control core: observation, belief, policy, budget and the bundle."""

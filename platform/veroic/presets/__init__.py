@@ -1,0 +1,7 @@
+"""Files that ship with the package. The folders link to the one copy at the project's root."""
+
+from pathlib import Path
+
+DEPLOYMENTS = Path(__file__).parent / "deployments"
+RLLIB_CONFIGS = Path(__file__).parent / "rllib_configs"
+STARTER_BUNDLE = Path(__file__).parent / "starter"

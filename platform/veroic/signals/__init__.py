@@ -1,0 +1,1 @@
+"""Checks and scores computed from a request and its draft."""

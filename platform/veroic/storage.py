@@ -1,0 +1,70 @@
+"""Files by path or `pyarrow.fs` URI, so that nothing assumes a shared disk."""
+
+import os
+import posixpath
+import uuid
+from pathlib import Path
+
+from pyarrow import ArrowInvalid, fs
+
+from veroic.errors import VeroicError
+
+
+def absolute(uri: str) -> str:
+    """The same place, named so that another working directory finds it."""
+    return uri if "://" in uri else str(Path(uri).expanduser().absolute())
+
+
+def resolve(uri: str) -> tuple[fs.FileSystem, str]:
+    """The file system that holds `uri`, and the path within it."""
+    if "://" not in uri:
+        return fs.LocalFileSystem(), absolute(uri)
+    try:
+        filesystem, path = fs.FileSystem.from_uri(uri)
+    except (ArrowInvalid, OSError) as error:
+        raise VeroicError(f"cannot open {uri}: {error}") from error
+    return filesystem, path
+
+
+def join(uri: str, *names: str) -> str:
+    """A name inside a folder. A URI's query, such as `?region=`, stays at the end."""
+    folder, mark, query = uri.partition("?") if "://" in uri else (uri, "", "")
+    return posixpath.join(folder, *names) + mark + query
+
+
+def exists(uri: str) -> bool:
+    filesystem, path = resolve(uri)
+    return bool(filesystem.get_file_info(path).type != fs.FileType.NotFound)
+
+
+def read_bytes(uri: str) -> bytes:
+    filesystem, path = resolve(uri)
+    try:
+        with filesystem.open_input_stream(path, compression=None) as stream:
+            return bytes(stream.read())
+    except FileNotFoundError:
+        raise VeroicError(f"{uri} does not exist") from None
+    except OSError as error:
+        raise VeroicError(f"cannot read {uri}: {error}") from error
+
+
+def write_bytes(uri: str, content: bytes, *, private: bool = False) -> None:
+    """Write a whole file or none of it. `private` keeps a local file from other users."""
+    filesystem, path = resolve(uri)
+    if not isinstance(filesystem, fs.LocalFileSystem):
+        # An object store shows an object only once it is complete.
+        with filesystem.open_output_stream(path, compression=None) as stream:
+            stream.write(content)
+        return
+    target = Path(path)
+    target.parent.mkdir(mode=0o700 if private else 0o777, parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.touch(mode=0o600 if private else 0o666)
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

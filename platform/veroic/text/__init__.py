@@ -1,0 +1,1 @@
+"""Chat text: final answers, answer matching and the sandbox."""

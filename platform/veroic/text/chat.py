@@ -1,0 +1,30 @@
+"""The parts of the chat protocol that every layer shares."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Route = Literal["default", "enhanced"]
+
+
+@dataclass(slots=True, frozen=True)
+class Draft:
+    """One choice of a model's reply.
+
+    `text` is the content as the model sent it, `<think>` block included. `logprobs` has one entry
+    a token, also as sent: an entry can be None or a sentinel such as -9999.
+    """
+
+    text: str
+    tool_calls: Sequence[Json] = ()
+    finish_reason: str = "stop"
+    logprobs: Sequence[float | None] = ()
+
+
+def content_text(content: object) -> str:
+    """A message's text, whether its content is a string, a list of parts or null."""
+    if isinstance(content, list):
+        texts = (part.get("text") for part in content if isinstance(part, dict))
+        return "\n".join(text for text in texts if isinstance(text, str))
+    return content if isinstance(content, str) else ""

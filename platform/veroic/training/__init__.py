@@ -1,0 +1,1 @@
+"""Collection, fitting and the RLlib learner."""
