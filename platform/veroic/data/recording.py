@@ -6,6 +6,9 @@ from msgspec import Meta, Struct
 
 from veroic.text.chat import Draft, Json, Route
 
+FORMAT_VERSION = 1
+"""Raised when a stored field changes its meaning. A new optional field leaves it alone."""
+
 Probability = Annotated[float, Meta(ge=0, le=1)]
 
 

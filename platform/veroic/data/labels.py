@@ -1,0 +1,94 @@
+"""What is known of each answer's quality, from the best source that the row has."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from veroic.data.agreement import agreements
+from veroic.data.batches import batched
+from veroic.data.graders import Grade, answer_f1, grade_answers
+from veroic.data.recording import Attempt, Recording
+
+Source = Literal["verdict", "reference", "feedback", "agreement"]
+
+
+@dataclass(slots=True, frozen=True)
+class Label:
+    """Scores from 0 to 1. None where there is no answer, or nothing to judge it by."""
+
+    default: float | None = None
+    enhanced: float | None = None
+    source: Source | None = None
+    default_f1: float | None = None
+    enhanced_f1: float | None = None
+
+
+def label_rows(rows: Iterable[Recording], *, use_agreement: bool = True) -> list[Label]:
+    """One label a row: its verdicts or feedback, else its reference, else agreement."""
+    return [label for _, label in with_labels(rows, use_agreement=use_agreement)]
+
+
+def with_labels(
+    rows: Iterable[Recording], *, use_agreement: bool = True
+) -> Iterator[tuple[Recording, Label]]:
+    """`label_rows` as a stream."""
+    for batch in batched(rows):
+        labels = _known_labels(batch)
+        pairs = {
+            index: (row.default, row.enhanced)
+            for index, (row, label) in enumerate(zip(batch, labels, strict=True))
+            if use_agreement and row.enhanced and None in (label.default, label.enhanced)
+        }
+        for index, agreement in zip(pairs, agreements(list(pairs.values())), strict=True):
+            if agreement is not None:
+                labels[index] = _complete(labels[index], agreement)
+        yield from zip(batch, labels, strict=True)
+
+
+def _verdict(attempt: Attempt | None) -> float | None:
+    if attempt is None:
+        return None
+    if attempt.score is not None:
+        return attempt.score
+    return None if attempt.correct is None else float(attempt.correct)
+
+
+def _known_labels(rows: list[Recording]) -> list[Label]:
+    unjudged = [
+        (row, attempt)
+        for row in rows
+        for attempt in (row.default, row.enhanced)
+        if attempt and _verdict(attempt) is None
+    ]
+    graded = iter(grade_answers(unjudged))
+
+    def grade(row: Recording, attempt: Attempt | None) -> Grade | tuple[None, None]:
+        if attempt is None:
+            return None, None
+        if (verdict := _verdict(attempt)) is not None:
+            return Grade(verdict, answer_f1(row, attempt))
+        return next(graded) or (None, None)
+
+    labels = []
+    for row in rows:
+        default, default_f1 = grade(row, row.default)
+        enhanced, enhanced_f1 = grade(row, row.enhanced)
+        source: Source | None = None if default is None else "reference"
+        if _verdict(row.default) is not None or _verdict(row.enhanced) is not None:
+            source = "feedback" if row.decision else "verdict"
+        labels.append(Label(default, enhanced, source, default_f1, enhanced_f1))
+    return labels
+
+
+def _complete(label: Label, agreement: float) -> Label:
+    """Score the answers that nothing judged.
+
+    Answers that agree share a score. Of two that differ, at most one is right, and that is taken
+    to be the enhanced one unless a verdict says otherwise.
+    """
+    if label.default is not None:
+        enhanced = agreement * label.default + (1 - agreement) * (1 - label.default)
+        return replace(label, enhanced=enhanced)
+    if label.enhanced is not None:
+        return replace(label, default=agreement * label.enhanced)
+    return Label(agreement, 1.0, "agreement")

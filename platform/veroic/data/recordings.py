@@ -1,0 +1,148 @@
+"""Read and write recordings: files or folders, by path or URI."""
+
+import heapq
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+
+from veroic import storage
+from veroic.data import live, parquet, tables
+from veroic.data.batches import batched
+from veroic.data.recording import FORMAT_VERSION, Feedback, Recording
+from veroic.errors import VeroicError
+from veroic.text.chat import Json
+
+T = TypeVar("T")
+
+SUFFIXES = tables.JSON_SUFFIXES + tables.PARQUET_SUFFIXES
+_ROW_GROUP_SIZE = 1024
+
+
+def read_recordings(*uris: str) -> Iterator[Recording]:
+    """Stream the rows of each file or folder in turn.
+
+    A folder's files come in name order. Those of a recorder come last, merged in time order, with
+    each row's latest feedback as the `score` of the answer that was returned. Ids need not be
+    distinct: two files may hold different models' answers to the same questions.
+    """
+    for uri in uris:
+        is_empty = True
+        for row in _read_place(str(uri)):
+            is_empty = False
+            yield row
+        if is_empty:
+            raise VeroicError(
+                f"{uri} holds no recordings; `veroic collect` and `veroic serve --record` make them"
+            )
+
+
+def write_parquet(rows: Iterable[Recording], uri: str) -> None:
+    """Write one file, whole or not at all."""
+    storage.write_bytes(uri, parquet.encode(batched(rows, _ROW_GROUP_SIZE)))
+
+
+def _read_place(uri: str) -> Iterator[Recording]:
+    files = {file: live.parse_name(file) for file in tables.list_files(uri, SUFFIXES)}
+    for file, name in files.items():
+        if name is None:
+            yield from _read_file(file)
+        else:
+            _check_version(file, name.version)
+    yield from _read_live({file: name for file, name in files.items() if name})
+
+
+def _read_file(uri: str) -> Iterator[Recording]:
+    kind = tables.suffix(uri)
+    if kind in (".csv", ".tsv"):
+        raise VeroicError(
+            f"{uri}: recordings are JSON Lines or Parquet; make them with `veroic collect`"
+        )
+    is_parquet = kind in tables.PARQUET_SUFFIXES
+    if is_parquet:
+        _check_version(uri, parquet.stored_version(uri))
+    for place, fields in tables.read_table(uri):
+        try:
+            fields = parquet.from_columns(fields) if is_parquet else fields
+        except msgspec.DecodeError:
+            raise VeroicError(f"{place}: a column of JSON text holds other text") from None
+        yield _convert(_tidy(fields), Recording, place)
+
+
+def _tidy(fields: Json) -> Json:
+    """Take a row as other tools write it: null for absent, numbers for ids, names in any case."""
+    fields = _present(fields)
+    for name in ("id", "task", "stream", "tenant"):
+        if isinstance(fields.get(name), int):
+            fields[name] = str(fields[name])
+    for name in ("default", "enhanced"):
+        if isinstance(fields.get(name), dict):
+            fields[name] = attempt = _present(fields[name])
+            if "tool_calls" in attempt:
+                attempt.setdefault("text", "")
+    return fields
+
+
+def _present(fields: Json) -> Json:
+    return {tables.field_name(k): v for k, v in fields.items() if v is not None}
+
+
+def _convert(fields: Json, kind: type[T], place: str) -> T:
+    try:
+        return msgspec.convert(fields, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise VeroicError(
+            f"{place}: {error}. A recording needs `id`, `messages` and `default: {{text}}`; "
+            "`veroic collect` makes recordings from questions"
+        ) from None
+
+
+def _check_version(uri: str, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise VeroicError(
+            f"{uri} has recording format {version}, and this Veroic reads up to {FORMAT_VERSION}: "
+            "upgrade Veroic"
+        )
+
+
+def _read_live(files: dict[str, live.LiveFile]) -> Iterator[Recording]:
+    verdicts = [
+        verdict
+        for file, name in files.items()
+        if name.kind == "feedback"
+        for verdict in _read_live_file(file, Feedback)
+    ]
+    scores = {(v.tenant, v.id): v.score for v in sorted(verdicts, key=lambda v: v.time)}
+    starts = sorted(
+        (name.start_ms, file) for file, name in files.items() if name.kind == "requests"
+    )
+    for row in _in_time_order(starts):
+        score = scores.get((row.tenant or "", row.id))
+        if score is not None and row.decision:
+            returned = row.default if row.decision.returned == "default" else row.enhanced
+            if returned:
+                returned.score = score
+        yield row
+
+
+def _in_time_order(starts: list[tuple[int, str]]) -> Iterator[Recording]:
+    """Sweep over the files by their oldest row, so that only those that overlap are in memory."""
+    waiting: list[tuple[float, int, Any]] = []
+    arrivals = itertools.count()
+    for start_ms, file in starts:
+        while waiting and waiting[0][0] < start_ms / 1000:
+            yield heapq.heappop(waiting)[2]
+        for row in _read_live_file(file, Recording):
+            heapq.heappush(waiting, (row.time or start_ms / 1000, next(arrivals), row))
+    while waiting:
+        yield heapq.heappop(waiting)[2]
+
+
+def _read_live_file(uri: str, kind: type[T]) -> list[T]:
+    try:
+        return [_convert(fields, kind, place) for place, fields in tables.read_table(uri)]
+    except VeroicError:
+        if storage.exists(uri):
+            raise
+        return []  # A running recorder removed it to stay within its bound.

@@ -1,0 +1,206 @@
+"""Rows from a JSON Lines, JSON, CSV, TSV or Parquet file, each with the place that it came from."""
+
+import csv
+import io
+import itertools
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import fs
+
+from veroic import storage
+from veroic.errors import VeroicError
+from veroic.text.chat import Json
+
+MAX_ROW_CHARS = 64 << 20
+MAX_JSON_CHARS = 2 << 30
+MAX_TITLE_LINES = 20
+
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+SHEET_SUFFIXES = (".csv", ".tsv", ".txt")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+_SEPARATORS = ",\t;|"
+
+
+class Row(NamedTuple):
+    place: str
+    """The file and line, for an error message."""
+    fields: Json
+
+
+def suffix(uri: str) -> str:
+    """The format's suffix in lower case, looking through `.gz`."""
+    name = storage.resolve(uri)[1].lower().removesuffix(".gz").rpartition("/")[2]
+    return name[name.rfind(".") :] if "." in name else ""
+
+
+def list_files(uri: str, suffixes: Collection[str]) -> list[str]:
+    """The file itself, or a folder's data files in name order, without hidden ones."""
+    filesystem, path = storage.resolve(uri)
+    try:
+        kind = filesystem.get_file_info(path).type
+        if kind == fs.FileType.NotFound:
+            raise VeroicError(f"{uri} does not exist")
+        if kind != fs.FileType.Directory:
+            return [uri]
+        entries = filesystem.get_file_info(fs.FileSelector(path, recursive=True))
+    except OSError as error:
+        raise VeroicError(f"cannot read {uri}: {error}") from error
+    names = (entry.path.removeprefix(path.rstrip("/") + "/") for entry in entries if entry.is_file)
+    return [
+        storage.join(uri, name)
+        for name in sorted(names)
+        if name.lower().removesuffix(".gz").endswith(tuple(suffixes))
+        and not any(part.startswith((".", "_")) for part in name.split("/"))
+    ]
+
+
+def field_name(name: str) -> str:
+    """One spelling for `Possible Answers`, `possible-answers` and `possible_answers`."""
+    return "_".join(name.lower().replace("-", " ").split())
+
+
+def read_table(uri: str, *, key_columns: Collection[str] = ()) -> Iterator[Row]:
+    """Stream a file's rows. A sheet's header is the first line with one of `key_columns`."""
+    kind = suffix(uri)
+    if kind in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise VeroicError(f"{uri} is a workbook: save the sheet as CSV UTF-8")
+    if kind in PARQUET_SUFFIXES:
+        return _parquet_rows(uri)
+    if kind in SHEET_SUFFIXES and key_columns:
+        return _sheet_rows(uri, key_columns)
+    return _json_rows(uri)
+
+
+@contextmanager
+def open_parquet(uri: str) -> Iterator[pq.ParquetFile]:
+    filesystem, path = storage.resolve(uri)
+    try:
+        with filesystem.open_input_file(path) as file:
+            yield pq.ParquetFile(file)
+    except (OSError, pa.ArrowException) as error:
+        raise VeroicError(f"cannot read {uri} as Parquet: {error}") from error
+
+
+def _parquet_rows(uri: str) -> Iterator[Row]:
+    with open_parquet(uri) as file:
+        batches = (b.to_pylist(maps_as_pydicts="strict") for b in file.iter_batches(batch_size=256))
+        for number, fields in enumerate(itertools.chain.from_iterable(batches), 1):
+            yield Row(f"{uri}, row {number}", fields)
+
+
+@contextmanager
+def _open_text(uri: str) -> Iterator[io.TextIOWrapper]:
+    filesystem, path = storage.resolve(uri)
+    compression = "gzip" if path.lower().endswith(".gz") else None
+    try:
+        with filesystem.open_input_stream(path, compression=compression) as stream:
+            yield io.TextIOWrapper(stream, encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise VeroicError(f"{uri} is not UTF-8 text: save it as UTF-8") from None
+    except OSError as error:
+        raise VeroicError(f"cannot read {uri}: {error}") from error
+
+
+def _lines(text: io.TextIOWrapper, uri: str, limit: int) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(limit), ""), 1):
+        if len(line) == limit:
+            raise VeroicError(f"{uri}, line {number}: over {limit >> 20} MiB; write one row a line")
+        yield line
+
+
+def _json_rows(uri: str) -> Iterator[Row]:
+    """One object a line, or one document that is an array of them."""
+    with _open_text(uri) as text:
+        limit = MAX_JSON_CHARS if suffix(uri) == ".json" else MAX_ROW_CHARS
+        lines = _lines(text, uri, limit)
+        is_first = True
+        for number, line in enumerate(lines, 1):
+            # Joining files that Windows saved leaves a byte-order mark inside.
+            line = line.lstrip("\ufeff")
+            if line.isspace() or not line:
+                continue
+            if is_first and (line.lstrip().startswith("[") or line.strip() == "{"):
+                yield from _document_rows(line + text.read(MAX_JSON_CHARS), uri, number)
+                return
+            is_first = False
+            yield _object(_decode(line, uri, number), f"{uri}, line {number}")
+
+
+def _document_rows(document: str, uri: str, first_line: int) -> Iterator[Row]:
+    value = _decode(document, uri, first_line)
+    for number, item in enumerate(value if isinstance(value, list) else [value], 1):
+        yield _object(item, f"{uri}, item {number}")
+
+
+def _decode(text: str, uri: str, first_line: int) -> Any:
+    try:
+        try:
+            return msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            # Python's own parser takes the NaN and Infinity that it writes, and locates a fault.
+            return json.loads(text.rstrip(), parse_constant=lambda _: None)
+    except json.JSONDecodeError as error:
+        raise VeroicError(
+            f"{uri}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, column "
+            f"{error.colno}); write one object a line, or one array of objects"
+        ) from None
+    except (RecursionError, ValueError):
+        raise VeroicError(
+            f"{uri}, line {first_line}: the JSON is nested too deeply, or holds a huge number"
+        ) from None
+
+
+def _object(value: Any, place: str) -> Row:
+    if not isinstance(value, dict):
+        raise VeroicError(f"{place}: a row must be a JSON object, not {type(value).__name__}")
+    return Row(place, value)
+
+
+def _sheet_rows(uri: str, key_columns: Collection[str]) -> Iterator[Row]:
+    csv.field_size_limit(MAX_ROW_CHARS)
+    with _open_text(uri) as text:
+        lines = _lines(text, uri, MAX_ROW_CHARS)
+        header_line, separator, header = _find_header(lines, uri, key_columns)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        line = header_line + 1
+        try:
+            for cells in reader:
+                place, line = f"{uri}, line {line}", header_line + reader.line_num + 1
+                cells = [cell.strip() for cell in cells]
+                if any(cells[len(header) :]):
+                    raise VeroicError(
+                        f"{place}: {len(cells)} cells under {len(header)} columns; put double "
+                        f"quotes around text that holds {separator!r}"
+                    )
+                if any(cells) and [field_name(cell) for cell in cells[: len(header)]] != header:
+                    yield Row(place, {k: v for k, v in zip(header, cells, strict=False) if v})
+        except csv.Error as error:
+            raise VeroicError(
+                f"{uri}, line {line}: {error}; quote the whole cell and double each quote inside it"
+            ) from None
+
+
+def _find_header(
+    lines: Iterator[str], uri: str, key_columns: Collection[str]
+) -> tuple[int, str, list[str]]:
+    """The header's line number, its separator and its names, past any title."""
+    for number, line in enumerate(itertools.islice(lines, MAX_TITLE_LINES), 1):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            header = [field_name(cell) for cell in cells]
+            if any(name in key_columns for name in header):
+                named = [name for name in header if name]
+                if len(set(named)) < len(named):
+                    raise VeroicError(f"{uri}, line {number}: two columns share a name; rename one")
+                # A lone column has no separator, so its text may hold commas.
+                return number, separator if len(header) > 1 else "\x1f", header
+    raise VeroicError(
+        f"{uri}: no header in the first {MAX_TITLE_LINES} lines; name a column one of: "
+        + ", ".join(key_columns)
+    )
