@@ -1,0 +1,169 @@
+"""A connection to Ray: the cluster that this process is on, or a private one of its own.
+
+Ray reads much of its set-up from the environment as it is imported, so this module imports it late.
+"""
+
+import contextlib
+import logging
+import os
+import secrets
+import signal
+import site
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import psutil
+
+from veroic.errors import VeroicError
+
+# Requests and rows are small. Ray's default maps 30% of memory, and warns where /dev/shm is less.
+OBJECT_STORE_SHARE = 0.1
+MAX_OBJECT_STORE_BYTES = 2 << 30
+
+_PRIVATE_ENV = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "VLLM_NO_USAGE_STATS": "1",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, binds to loopback on Linux too.
+}
+
+
+def joins_cluster() -> bool:
+    """Whether `ray_session` would join a running cluster. Ray sets the address for every Job."""
+    return os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+
+
+@contextlib.contextmanager
+def ray_session(
+    *, num_cpus: int | None = None, dashboard: bool = False, env: Mapping[str, str] | None = None
+) -> Iterator[None]:
+    """Connect to Ray for the length of the block. Inside another session it does nothing.
+
+    `env` is set in this process, and reaches every process of a private Ray. `num_cpus` and
+    `dashboard` apply to a private Ray only. SIGTERM leaves the block by `SystemExit`.
+    """
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, env or {}))
+        joining = joins_cluster()
+        if not joining:
+            stack.enter_context(private_ray_environment())
+        import ray
+
+        quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+        with contextlib.redirect_stdout(sys.stderr):
+            if joining:
+                stack.callback(ray.shutdown)
+                try:
+                    ray.init(address="auto", **quiet)
+                except (ConnectionError, ray.exceptions.AuthenticationError) as error:
+                    raise VeroicError(
+                        f"cannot join the Ray cluster at RAY_ADDRESS: {error}. Check the address "
+                        "and RAY_AUTH_TOKEN, or unset RAY_ADDRESS to run on this machine"
+                    ) from error
+            else:
+                started: list[psutil.Process] = []
+                stack.callback(_stop, started)
+                earlier = psutil.Process().children()
+                try:
+                    ray.init(
+                        address="local",
+                        num_cpus=num_cpus,
+                        include_dashboard=dashboard,
+                        object_store_memory=_object_store_bytes(),
+                        **quiet,
+                    )
+                finally:
+                    started += [p for p in psutil.Process().children() if p not in earlier]
+        if threading.current_thread() is threading.main_thread():
+            # Ray's native handler prints a stack trace first.
+            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, previous or signal.SIG_DFL)
+        yield
+
+
+@contextlib.contextmanager
+def private_ray_environment() -> Iterator[None]:
+    """Make any Ray started in the block need a token, stay on loopback and contact nobody."""
+    token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
+    try:
+        with patch.dict(os.environ, _PRIVATE_ENV, RAY_AUTH_TOKEN=token):
+            from ray._private import ray_constants
+
+            _reload_authentication()
+            with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False), _no_cloud_probe():
+                yield
+    finally:
+        _reload_authentication()
+
+
+def _reload_authentication() -> None:
+    """Ray caches its mode and token, and may have been imported before they were set."""
+    from ray import _raylet
+
+    _raylet.Config.initialize("")
+    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+
+
+@contextlib.contextmanager
+def _no_cloud_probe() -> Iterator[None]:
+    """Give Ray's API server, and no other process, a home folder that says "not on a cloud".
+
+    Without `~/ray_bootstrap_config.yaml` that server asks the clouds' metadata addresses where it
+    is, and under `ray start` it reports that reports are off. This can go once Ray's
+    `UsageStatsHead.run` does neither with RAY_USAGE_STATS_ENABLED=0.
+    """
+    from ray._private import services
+
+    start_api_server = services.start_api_server
+    with tempfile.TemporaryDirectory(prefix="veroic-ray-") as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+
+        def start_at_home(*args: Any, **kwargs: Any) -> Any:
+            with patch.dict(
+                os.environ,
+                HOME=home,
+                PYTHONUSERBASE=site.getuserbase(),
+                RAY_USAGE_STATS_REPORT_URL="file:///dev/null",  # `requests` opens no such URL.
+            ):
+                return start_api_server(*args, **kwargs)
+
+        with patch.object(services, "start_api_server", start_at_home):
+            yield
+
+
+def _object_store_bytes() -> int:
+    return min(int(psutil.virtual_memory().total * OBJECT_STORE_SHARE), MAX_OBJECT_STORE_BYTES)
+
+
+def process_trees(roots: list[psutil.Process]) -> list[psutil.Process]:
+    """The processes, and all that descend from them."""
+    found = list(roots)
+    for root in roots:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found += root.children(recursive=True)
+    return found
+
+
+def kill_processes(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _stop(roots: list[psutil.Process]) -> None:
+    """Ray ends its daemons, but leaves workers and their children to notice that by themselves."""
+    import ray
+
+    processes = process_trees(roots)
+    try:
+        ray.shutdown()
+    finally:
+        kill_processes(processes)
