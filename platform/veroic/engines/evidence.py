@@ -1,0 +1,123 @@
+"""The model calls behind the paid signals: extra samples, and the verifier's verdict."""
+
+import json
+import math
+from typing import Any
+
+import msgspec
+
+from veroic.engines.faults import NOT_RECORDED
+from veroic.engines.protocol import Engine, EngineError, Headers
+from veroic.engines.replies import Completion, Usage, parse_completion
+from veroic.engines.sampling import draw, without
+from veroic.engines.wire import NEEDS_LOGPROBS
+from veroic.text.answers import visible_text
+from veroic.text.chat import Draft, Json, content_text
+
+SAMPLE_TEMPERATURE = 0.7
+SAMPLE_SEED = 1_618_033_988
+"""Sample i has this seed plus i, whatever the request's own. Replay knows a sample by it."""
+
+_NOT_FOR_SAMPLES = ("logprobs", "top_logprobs", NEEDS_LOGPROBS, "top_p", "top_k", "min_p")
+
+# Of the conversation and of the draft each, so that the prompt suits a context of 2,048 tokens.
+_MAX_VERIFIED_CHARS = 2400
+_VERIFIER_PROMPT = """\
+Conversation:
+{conversation}
+
+Proposed answer:
+{answer}
+
+Is the proposed answer correct? Reply with one word, Yes or No."""
+
+
+async def draw_samples(
+    engine: Engine, request: Json, num_samples: int, headers: Headers
+) -> tuple[list[str], Usage]:
+    """More answers to `request`, at their own temperature and seeds.
+
+    The request's own sampling fields are set aside: at temperature 0 every sample would repeat
+    the draft, and agreement would mean different things from one client to the next.
+    """
+    if num_samples < 1:
+        return [], Usage()
+    sampled = without(request, *_NOT_FOR_SAMPLES)
+    sampled |= {"temperature": SAMPLE_TEMPERATURE, "seed": SAMPLE_SEED}
+    try:
+        completion = await draw(engine, sampled, num_samples, headers)
+    except EngineError as error:
+        if error.code != NOT_RECORDED:
+            raise
+        return [], Usage()
+    drafts = (draft for draft in completion.drafts if draft.finish_reason != NOT_RECORDED)
+    return [answer_text(draft) for draft in drafts], completion.usage
+
+
+async def verify(
+    engine: Engine, request: Json, draft: Draft, headers: Headers
+) -> tuple[float | None, Usage]:
+    """The chance that `engine` gives the draft of being right: P(Yes) / (P(Yes) + P(No)).
+
+    Without log-probabilities the word itself counts, as 1 or 0. With neither there is no score.
+    """
+    question = {
+        "messages": verifier_messages(request, draft),
+        "max_completion_tokens": 1,
+        "temperature": 0,
+        "logprobs": True,
+        "top_logprobs": 20,
+    }
+    try:
+        completion = parse_completion(await engine.complete(question, headers))
+    except EngineError as error:
+        if error.code != NOT_RECORDED:
+            raise
+        return None, Usage()
+    masses = {"yes": 0.0, "no": 0.0}
+    for token, logprob in _first_token_options(completion) or [(completion.drafts[0].text, 0.0)]:
+        if (word := token.strip(" \n*.Ġ▁").lower()) in masses:
+            masses[word] += math.exp(min(logprob, 0.0))
+    total = sum(masses.values())
+    return masses["yes"] / total if total else None, completion.usage
+
+
+def verifier_messages(request: Json, draft: Draft) -> list[Json]:
+    turns = (
+        f"{turn.get('role')}: {content_text(turn.get('content'))}"
+        for turn in request.get("messages") or ()
+        if isinstance(turn, dict)
+    )
+    prompt = _VERIFIER_PROMPT.format(
+        conversation=_shorten("\n".join(turns)),
+        answer=_shorten(visible_text(answer_text(draft)).strip()),
+    )
+    return [{"role": "user", "content": prompt}]
+
+
+def answer_text(draft: Draft) -> str:
+    """A choice as text: its content, or else the functions that it calls."""
+    if draft.text.strip() or not draft.tool_calls:
+        return draft.text
+    return "\n".join(json.dumps(call.get("function"), sort_keys=True) for call in draft.tool_calls)
+
+
+def _shorten(text: str) -> str:
+    """The start and, for the most part, the end: where the question and the answer are."""
+    if len(text) <= _MAX_VERIFIED_CHARS:
+        return text
+    head = _MAX_VERIFIED_CHARS // 4
+    return f"{text[:head]}\n[...]\n{text[head - _MAX_VERIFIED_CHARS :]}"
+
+
+def _first_token_options(completion: Completion) -> list[tuple[str, float]]:
+    try:
+        logprobs: Any = msgspec.json.decode(completion.body["choices"][0]["logprobs"])
+        options = logprobs["content"][0]["top_logprobs"]
+        return [
+            (str(option["token"]), float(option["logprob"]))
+            for option in options
+            if option["logprob"] is not None
+        ]
+    except (LookupError, TypeError, ValueError):
+        return []

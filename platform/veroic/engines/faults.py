@@ -1,0 +1,62 @@
+"""Reads another server's error reply as an `EngineError`."""
+
+import json
+import re
+
+from veroic.engines.protocol import CONTEXT_OVERFLOW, EngineError
+
+UPSTREAM_AUTH = "upstream_authentication_failed"
+"""The code of a 502 whose cause is that the upstream refused Veroic's own key."""
+NOT_RECORDED = "not_recorded"
+"""The code of a replay engine's 404."""
+
+_MAX_MESSAGE_CHARS = 2000
+
+# The wordings of vLLM, OpenAI, SGLang, llama.cpp, TGI and Anthropic.
+_OVERFLOW = re.compile(
+    r"context[ _](?:length|window|size)|max_model_len|maximum model length|prompt is too long"
+    r"|`inputs` tokens \+ `max_new_tokens`",
+    re.IGNORECASE,
+)
+
+
+def upstream_error(status: int | None, reply: bytes, *, secret: str | None = None) -> EngineError:
+    """The error in `reply`, without `secret`. An error event in a stream has no `status`.
+
+    A 4xx, a 501 and a 503 are refusals, so no work was done. After any other it may have been.
+    """
+    text = reply.decode(errors="replace")
+    fields = _error_fields(text.replace(secret, "***") if secret else text)
+    message, code, param = (fields.get(key) for key in ("message", "code", "param"))
+    message = str(message or fields.get("detail") or "no message")[:_MAX_MESSAGE_CHARS]
+    if status is None:
+        status = code if isinstance(code, int) and 400 <= code < 600 else 502
+    code = code if isinstance(code, str) else None
+    param = param if isinstance(param, str) else None
+
+    if status in (401, 403):
+        # The upstream's own words often quote part of the key.
+        message = f"the model's server refused Veroic's API key (HTTP {status})"
+        return EngineError(message, code=UPSTREAM_AUTH)
+    if status < 400:
+        return EngineError(f"the model's server answered HTTP {status}: give its final URL")
+    if status in (400, 413, 422) and (code == CONTEXT_OVERFLOW or _OVERFLOW.search(message)):
+        return EngineError(message, 400, code=CONTEXT_OVERFLOW, param=param)
+    if status in (400, 413, 422, 429) or (status == 404 and code == NOT_RECORDED):
+        return EngineError(message, status, code=code, param=param)
+    # The rest are faults of the set-up or the server, which the client's request did not cause.
+    return EngineError(
+        f"the model's server answered HTTP {status}: {message}",
+        status if status in (503, 504) else 502,
+        code=code,
+        worked=status >= 500 and status not in (501, 503),
+    )
+
+
+def _error_fields(text: str) -> dict[str, object]:
+    try:
+        reply = json.loads(text)
+    except (ValueError, RecursionError):
+        return {"message": text.strip()}
+    error = (reply.get("error") or reply) if isinstance(reply, dict) else reply
+    return error if isinstance(error, dict) else {"message": error}

@@ -1,0 +1,254 @@
+"""An engine in front of OpenAI-compatible servers.
+
+This is the gateway's hot path: a good reply passes through as bytes, unparsed.
+
+A server may close an idle connection just as a call is written to it, and from here that looks
+the same as a server that died with the call in hand. A draft is simply sent again. The enhanced
+model's calls are counted against a hard cap, so each has a connection of its own and is sent once.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cached_property
+
+import aiohttp
+import msgspec
+
+from veroic.engines.config import EngineSettings, Role
+from veroic.engines.endpoints import Endpoint, Endpoints
+from veroic.engines.events import EventReader
+from veroic.engines.faults import UPSTREAM_AUTH, upstream_error
+from veroic.engines.protocol import EngineError, Headers
+from veroic.engines.replies import parse_completion
+from veroic.engines.wire import NEEDS_LOGPROBS, ReplyWriter, num_choices
+from veroic.text.chat import Json
+
+logger = logging.getLogger(__name__)
+
+MAX_REPLY_BYTES = 256 << 20
+
+_CONNECT_TIMEOUT_S = 5.0
+_PROBE_TIMEOUT = aiohttp.ClientTimeout(total=5.0)
+# Under the 5 s after which uvicorn, and so vLLM, closes an idle connection.
+_KEEP_ALIVE_S = 4.0
+# A stale connection fails within a round trip. One that lasted longer had a server at work.
+_STALE_WITHIN_S = 1.0
+_REMEMBER_REFUSAL_S = 600.0
+
+# What Veroic adds to a request and can do without, by the word in a server's refusal of it.
+_OPTIONAL_FIELDS = {"logprob": ("logprobs", "top_logprobs"), "stream_options": ("stream_options",)}
+
+_UNSENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
+_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+
+
+class _Model(msgspec.Struct):
+    id: str
+
+
+class _Models(msgspec.Struct):
+    data: list[_Model]
+
+
+class UrlEngine:
+    def __init__(self, settings: EngineSettings, role: Role, *, api_key: str | None = None) -> None:
+        self._role = role
+        self._model = settings.model
+        self._model_is_given = settings.model is not None
+        self._api_key = api_key
+        self._endpoints = Endpoints(settings.urls, self._probe)
+        self._refused_until: dict[str, float] = {}
+        self._sessions: list[aiohttp.ClientSession] = []
+
+    async def ready(self) -> str:
+        await self._endpoints.require_healthy()
+        assert self._model is not None
+        return self._model
+
+    async def complete(self, request: Json, headers: Headers) -> bytes:
+        async with self._call(request, headers, {}) as response:
+            return await _read(response)
+
+    async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
+        expected = num_choices(request)
+        extra = {"stream": True, "stream_options": {"include_usage": True}}
+        async with self._call(request, headers, extra) as response:
+            if response.content_type == "application/json":
+                whole = parse_completion(await _read(response))
+                yield ReplyWriter(str(self._model)).events(whole.body["choices"], whole.usage)
+                return
+            reader, num_bytes, started = EventReader(), 0, False
+            while not reader.done and (data := await response.content.readany()):
+                _check_size(num_bytes := num_bytes + len(data))
+                if events := reader.feed(data):
+                    started = True
+                    yield events
+            if not reader.done and (events := reader.feed(b"\n\n")):
+                yield events
+            if reader.error is not None:
+                error = upstream_error(None, reader.error, secret=self._api_key)
+                error.worked |= started
+                raise error
+            reader.check_complete(expected)
+            if not response.content.is_eof():
+                # The connection can be used again only once the end of the body is in.
+                with suppress(*_BROKEN):
+                    async with asyncio.timeout(0.05):
+                        await response.content.wait_eof()
+
+    async def close(self) -> None:
+        await self._endpoints.close()
+        for session in self._sessions:
+            await session.close()
+
+    @asynccontextmanager
+    async def _call(
+        self, request: Json, headers: Headers, extra: Json
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A 200 response. Leaving early closes the connection, which stops the server's work."""
+        body = {**request, **extra, "model": self._model or await self.ready()}
+        needed = ("logprob",) if body.pop(NEEDS_LOGPROBS, False) else ()
+        for word, until in self._refused_until.items():
+            if word not in needed and time.monotonic() < until:
+                _drop_fields(body, word)
+        failure: EngineError | None = None
+        for endpoint in self._endpoints.ranked():
+            endpoint.num_in_flight += 1
+            try:
+                async with await self._negotiate(endpoint, body, headers, needed) as response:
+                    yield response
+                    return
+            except _UNSENT as error:
+                reason = f"cannot reach the {self._role} model's server ({type(error).__name__})"
+                self._endpoints.mark(endpoint, failure := EngineError(reason, 503))
+            except _BROKEN as error:
+                reason = f"the {self._role} model's connection broke ({type(error).__name__})"
+                raise EngineError(reason, worked=True) from None
+            finally:
+                endpoint.num_in_flight -= 1
+        assert failure is not None
+        raise failure
+
+    async def _negotiate(
+        self, endpoint: Endpoint, body: Json, headers: Headers, needed: tuple[str, ...]
+    ) -> aiohttp.ClientResponse:
+        """Post `body`, less any optional fields that the server turns out to refuse."""
+        dropped: list[str] = []
+        while (response := await self._post(endpoint, body, headers)).status != 200:
+            async with response:
+                reply = await _read(response)
+            error = upstream_error(response.status, reply, secret=self._api_key)
+            refused = [
+                word
+                for word, fields in _OPTIONAL_FIELDS.items()
+                if fields[0] in body and word not in needed and word.encode() in reply.lower()
+            ]
+            if not refused or response.status not in (400, 403, 422, 501):
+                if response.status in (502, 503, 504):
+                    self._endpoints.mark(endpoint, error)
+                raise error
+            _drop_fields(body, refused[0])
+            dropped.append(refused[0])
+        for word in dropped:
+            if word not in self._refused_until:
+                field = _OPTIONAL_FIELDS[word][0]
+                logger.warning("The %s model's server refuses %s: going without", self._role, field)
+            self._refused_until[word] = time.monotonic() + _REMEMBER_REFUSAL_S
+        return response
+
+    async def _post(
+        self, endpoint: Endpoint, body: Json, headers: Headers
+    ) -> aiohttp.ClientResponse:
+        try:
+            data = msgspec.json.encode(body)
+        except (ValueError, RecursionError) as error:
+            raise EngineError(f"the request cannot be sent as JSON: {error}", 400) from None
+        url = endpoint.chat_url
+        if self._role != "enhanced":
+            sent_at = time.monotonic()
+            try:
+                return await self._pooled.post(
+                    url, data=data, headers=headers, allow_redirects=False
+                )
+            except _DROPPED as error:
+                if isinstance(error, _UNSENT) or time.monotonic() - sent_at > _STALE_WITHIN_S:
+                    raise
+        return await self._single_use.post(url, data=data, headers=headers, allow_redirects=False)
+
+    async def _probe(self, endpoint: Endpoint) -> None:
+        where = f"the {self._role} model's server at {endpoint.address}"
+        try:
+            async with self._single_use.get(
+                endpoint.models_url, allow_redirects=False, timeout=_PROBE_TIMEOUT
+            ) as response:
+                status, reply = response.status, await _read(response)
+        except _BROKEN as error:
+            raise EngineError(f"cannot reach {where} ({type(error).__name__})", 503) from None
+        if status == 401:
+            raise EngineError(
+                f"{where} refused the API key: set VEROIC_{self._role.upper()}_API_KEY, or name "
+                "the key's variable in api_key_env",
+                code=UPSTREAM_AUTH,
+            )
+        if status >= 500 and status != 501:
+            raise EngineError(f"{where} is not ready (HTTP {status})", 503)
+        # A server need not list its models if the settings name one.
+        if not self._model_is_given:
+            self._adopt_model(where, status, reply)
+
+    def _adopt_model(self, where: str, status: int, reply: bytes) -> None:
+        fix = f"name one with --{self._role}-model, or `model` in the engine's settings"
+        try:
+            names = [model.id for model in msgspec.json.decode(reply, type=_Models).data]
+        except msgspec.DecodeError:
+            message = f"{where} gave no list of models (HTTP {status}): end its URL with /v1, or"
+            raise EngineError(f"{message} {fix}", code="model_not_found") from None
+        if self._model is None and len(names) != 1:
+            listed = f"{len(names)} models ({', '.join(names[:10])})"
+            raise EngineError(f"{where} lists {listed}: {fix}", code="model_not_found")
+        self._model = self._model or names[0]
+        if self._model not in names:
+            raise EngineError(f"{where} does not serve {self._model}", code="model_not_found")
+
+    @cached_property
+    def _pooled(self) -> aiohttp.ClientSession:
+        return self._open(aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S))
+
+    @cached_property
+    def _single_use(self) -> aiohttp.ClientSession:
+        return self._open(aiohttp.TCPConnector(limit=0, force_close=True))
+
+    def _open(self, connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
+        headers = {"Content-Type": "application/json", "User-Agent": "veroic"}
+        if self._api_key:
+            headers["Authorization"] = f"Bearer {self._api_key}"
+        session = aiohttp.ClientSession(
+            connector=connector,
+            headers=headers,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT_S),
+        )
+        self._sessions.append(session)
+        return session
+
+
+def _drop_fields(body: Json, word: str) -> None:
+    for field in _OPTIONAL_FIELDS[word]:
+        body.pop(field, None)
+
+
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    pieces, num_bytes = [], 0
+    while data := await response.content.readany():
+        _check_size(num_bytes := num_bytes + len(data))
+        pieces.append(data)
+    return b"".join(pieces)
+
+
+def _check_size(num_bytes: int) -> None:
+    if num_bytes > MAX_REPLY_BYTES:
+        raise EngineError(f"the model's reply is over {MAX_REPLY_BYTES >> 20} MiB", worked=True)

@@ -1,0 +1,68 @@
+"""Writes the OpenAI wire format, for the engines that make their own replies."""
+
+import time
+import uuid
+from collections.abc import Sequence
+
+import msgspec
+
+from veroic.engines.config import MAX_CHOICES
+from veroic.engines.protocol import EngineError
+from veroic.engines.replies import Usage, sse
+from veroic.text.chat import Json
+
+NEEDS_LOGPROBS = "veroic_needs_logprobs"
+"""A request's mark that the client itself asked for log-probabilities. No model sees it."""
+
+
+class ReplyWriter:
+    """One reply, as a whole or as chunks."""
+
+    def __init__(self, model: str) -> None:
+        self._head = {
+            "id": f"chatcmpl-{uuid.uuid4().hex}",
+            "created": int(time.time()),
+            "model": model,
+        }
+
+    def completion(self, choices: Sequence[Json], usage: Usage) -> bytes:
+        body = {"object": "chat.completion", "choices": choices, "usage": usage.to_json()}
+        return msgspec.json.encode(self._head | body)
+
+    def chunk(
+        self, index: int, delta: Json, *, logprobs: object = None, finish_reason: str | None = None
+    ) -> bytes:
+        fields = {"delta": delta, "logprobs": logprobs, "finish_reason": finish_reason}
+        return self._event(choices=[{"index": index, **fields}])
+
+    def usage_chunk(self, usage: Usage) -> bytes:
+        return self._event(choices=[], usage=usage.to_json())
+
+    def events(self, choices: Sequence[Json], usage: Usage) -> bytes:
+        """Finished choices as a stream: each one's message, then its finish reason."""
+        events = []
+        for index, choice in enumerate(choices):
+            delta = {key: value for key, value in choice["message"].items() if value is not None}
+            if calls := delta.get("tool_calls"):
+                delta["tool_calls"] = [call | {"index": at} for at, call in enumerate(calls)]
+            events.append(self.chunk(index, delta, logprobs=choice.get("logprobs")))
+            events.append(
+                self.chunk(index, {}, finish_reason=choice.get("finish_reason") or "stop")
+            )
+        return b"".join([*events, self.usage_chunk(usage)])
+
+    def _event(self, **fields: object) -> bytes:
+        return sse({**self._head, "object": "chat.completion.chunk", **fields})
+
+
+def token_logprob(token: bytes, logprob: float | None) -> Json:
+    """One entry of `logprobs.content` or of `top_logprobs`."""
+    return {"token": token.decode(errors="replace"), "logprob": logprob, "bytes": list(token)}
+
+
+def num_choices(request: Json) -> int:
+    """The request's `n`."""
+    n = 1 if request.get("n") is None else request["n"]
+    if type(n) is not int or not 1 <= n <= MAX_CHOICES:
+        raise EngineError(f"n must be a whole number from 1 to {MAX_CHOICES}", 400, param="n")
+    return n
