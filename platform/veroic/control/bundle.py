@@ -1,0 +1,143 @@
+"""Everything that training produces and the gateway needs."""
+
+import hashlib
+import re
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from msgspec import Meta, Struct
+
+from veroic import storage
+from veroic.control import bundle_files
+from veroic.control.actor import ESTIMATES, Actor, count_request_features
+from veroic.control.belief import Memory
+from veroic.control.logistic import sigmoid
+from veroic.control.observation import ObservationModel
+from veroic.control.price import Pricing
+from veroic.control.prior import PRIOR_PRICING
+from veroic.errors import VeroicError
+from veroic.signals.prior import PRIOR
+from veroic.signals.signal_set import SIGNALS_VERSION
+from veroic.signals.types import PAID_SIGNALS
+from veroic.text.chat import Route
+
+
+class PaidFit(Struct, frozen=True):
+    """The observation model fitted again, with the paid signals."""
+
+    model: ObservationModel
+    signals: Annotated[tuple[str, ...], Meta(min_length=1)]
+    num_samples: Annotated[int, Meta(ge=0, le=128)]
+    rise: float
+    fall: float
+    """How far the paid signals plausibly move the worth, up and down."""
+
+    def __post_init__(self) -> None:
+        if not set(self.signals) <= set(PAID_SIGNALS):
+            raise ValueError(f"paid signals must be among {PAID_SIGNALS}")
+
+
+class Bundle(Struct, frozen=True, dict=True, kw_only=True):
+    signals_version: int = SIGNALS_VERSION
+    models: dict[Route, str] = {}
+    """The models in the recordings. A route is absent where they name no single model."""
+    labels: str = "none"
+    """What the labels rest on, joined by `+`: verdict, reference, feedback, agreement."""
+    calibrated: bool = False
+    """Whether the risk estimates the chance of a wrong draft, and not only ranks drafts."""
+    custom_signals: tuple[str, ...] = ()
+    trained_until: float | None = None
+    """The time of the latest live row that training saw."""
+    training: dict[str, Any] = {}
+    """A summary for people. Nothing reads it to decide."""
+    signal_stats: dict[str, tuple[float, float]] = {}
+    """The mean and standard deviation of each check, each score and `risk` in training."""
+    pricing: Pricing
+    memory: Memory
+    free: ObservationModel | None = None
+    """Without one, the built-in prior weighs the signals."""
+    paid: PaidFit | None = None
+    actor: Actor | None = None
+    """Without one, the worth is the fitted gain."""
+
+    def __post_init__(self) -> None:
+        if self.actor is None:
+            return
+        for model in [self.free, self.paid.model] if self.paid else [self.free]:
+            num_features = count_request_features(model.encoder) if model else 0
+            self.actor.network.require_shape(len(ESTIMATES) + num_features, 1)
+
+    @classmethod
+    def prior(cls) -> Self:
+        """What serves when nothing has been trained."""
+        return cls(pricing=PRIOR_PRICING, memory=Memory(sigmoid(PRIOR.base)))
+
+    @cached_property
+    def id(self) -> str:
+        return hashlib.sha256(b"".join(self.to_files().values())).hexdigest()[:12]
+
+    @property
+    def paid_signals(self) -> tuple[str, ...]:
+        return self.paid.signals if self.paid else ()
+
+    @property
+    def num_samples(self) -> int:
+        """Extra samples that self-consistency was fitted with."""
+        return self.paid.num_samples if self.paid else 0
+
+    def to_files(self) -> dict[str, bytes]:
+        return bundle_files.encode(self)
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+        bundle = bundle_files.decode(files, cls)
+        if bundle.free and bundle.signals_version != SIGNALS_VERSION:
+            raise VeroicError(
+                f"the bundle was fitted on signals version {bundle.signals_version} and this "
+                f"Veroic measures version {SIGNALS_VERSION}; run `veroic train` on its recordings"
+            )
+        return bundle
+
+    def check_serves(
+        self, models: Mapping[Route, str], custom_signals: Collection[str] = ()
+    ) -> None:
+        """Refuse models or signals other than those that the bundle was fitted for."""
+        for route, fitted in self.models.items():
+            served = models.get(route)
+            if served and _model_key(fitted) != _model_key(served):
+                raise VeroicError(
+                    f"the bundle was fitted for the {route} model {fitted!r}, not {served!r}; "
+                    "serve that model, or run `veroic collect` and `veroic train` with this one. "
+                    f"If they are one model, correct `models` in {bundle_files.MANIFEST}"
+                )
+        if missing := sorted(set(self.custom_signals) - set(custom_signals)):
+            raise VeroicError(
+                f"the bundle was fitted with the custom signals {missing}; "
+                "list them under `signals.custom`, or train without them"
+            )
+
+
+def _model_key(name: str) -> str:
+    """Ignores case, punctuation, the owner, and the folders of a path or Hugging Face cache."""
+    name = re.sub(r"/snapshots/[^/]*$", "", name.rstrip("/"))
+    return re.sub(r"[\W_]", "", re.split(r"/|--", name)[-1].casefold()).removeprefix("meta")
+
+
+def load_bundle(uri: str) -> Bundle:
+    names = (bundle_files.MANIFEST, bundle_files.WEIGHTS)
+    places = {name: storage.join(uri, name) for name in names}
+    try:
+        return Bundle.from_files(
+            {name: storage.read_bytes(at) for name, at in places.items() if storage.exists(at)}
+        )
+    except VeroicError as error:
+        raise VeroicError(f"{uri}: {error}") from None
+
+
+def save_bundle(bundle: Bundle, uri: str) -> None:
+    try:
+        for name, content in bundle.to_files().items():
+            storage.write_bytes(storage.join(uri, name), content)
+    except OSError as error:
+        raise VeroicError(f"cannot write the bundle to {uri}: {error}") from error
