@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from veroic.signals.types import Signals
+from veroic.signals.types import SELF_CONSISTENCY, VERIFIER, Signals
 
 
 @dataclass(slots=True, frozen=True)
@@ -32,9 +32,33 @@ class Prior:
 
 
 PRIOR = Prior(
-    base=-3.5,
-    checks={"finished": 5.5, "not_empty": 7.0, "tests_pass": 6.5},
-    scores={"logprob_mean": 4.0},
-    custom_check=5.0,
-    custom_score=4.0,
+    base=-4.2,
+    checks={
+        "finished": 6.0,
+        "not_empty": 8.0,
+        "not_looping": 7.0,
+        "has_answer": 5.0,
+        "valid_json": 7.0,
+        "json_readable": 5.0,
+        "matches_schema": 7.0,
+        "valid_tool_calls": 7.0,
+        "arithmetic": 6.0,
+        "code_parses": 6.0,
+        "tests_pass": 7.5,
+        "not_refusal": 6.0,
+        "no_secrets": 7.0,
+        "no_patterns": 7.0,
+    },
+    scores={
+        "certainty": 3.0,
+        "context_support": 2.5,
+        "logprob_mean": 1.5,
+        "logprob_quartile": 0.3,
+        "logprob_min": 0.2,
+        "logprob_answer": 3.0,
+        SELF_CONSISTENCY: 5.5,
+        VERIFIER: 5.0,
+    },
+    custom_check=6.0,
+    custom_score=5.0,
 )

@@ -1,39 +1,114 @@
 """All the signals of one deployment, measured on a request and its draft."""
 
-import math
+import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
+import re2
+from pydantic import Field, field_validator
+
+from veroic.errors import VeroicError
 from veroic.settings import Settings
+from veroic.signals import (
+    arithmetic,
+    completeness,
+    grounding,
+    logprobs,
+    programs,
+    safety,
+    shape,
+    structure,
+    terms,
+)
+from veroic.signals.custom import CustomSignal
+from veroic.signals.exchange import Exchange
+from veroic.signals.patterns import compile_pattern
+from veroic.signals.prior import PRIOR
 from veroic.signals.types import Signals
-from veroic.text.answers import visible_text
+from veroic.text import sandbox
 from veroic.text.chat import Draft, Json
 from veroic.text.code import passes_tests
 
 SIGNALS_VERSION = 1
+"""Raised whenever a signal's meaning changes, since a bundle's weights then no longer apply."""
+
+MAX_INLINE_CHARS = 16_384
+"""A longer draft is measured in a thread, so that other requests keep moving."""
+
+_MEASURES = (terms, completeness, structure, arithmetic, programs, grounding, logprobs, shape)
 
 
 class SignalSettings(Settings):
     run_tests: bool = False
-    patterns: list[str] = []
-    custom: list[str] = []
+    """Run the tests that a request sends as `veroic.tests` against its draft, in the sandbox."""
+
+    test_timeout_s: float = Field(default=5.0, gt=0, le=300)
+    """A draft whose tests run for longer fails them."""
+
+    max_test_wait_s: float = Field(default=30.0, ge=0)
+    """The signal is missing if the sandbox is too busy to finish within this much extra time."""
+
+    patterns: list[str] = Field(default_factory=list)
+    """RE2 patterns that a draft must not contain."""
+
+    custom: list[str] = Field(default_factory=list)
+    """Import paths, as `module:function`, of the user's own signals."""
+
+    @field_validator("patterns")
+    @classmethod
+    def _compile_patterns(cls, patterns: list[str]) -> list[str]:
+        for index, pattern in enumerate(patterns):
+            try:
+                matches_everything = compile_pattern(pattern).search(b"")
+            except re2.error as error:
+                cause = error.args[0].decode(errors="replace").partition(":")[0]
+                raise ValueError(
+                    f"pattern {index} is not valid RE2 ({cause}), "
+                    "which has no look-around or back-references"
+                ) from None
+            if matches_everything:
+                raise ValueError(f"pattern {index} matches empty text; make it require a character")
+        return patterns
 
 
 class SignalSet:
     def __init__(self, settings: SignalSettings | None = None) -> None:
         self.settings = settings or SignalSettings()
-        self.custom_names: tuple[str, ...] = ()
+        if self.settings.run_tests:
+            sandbox.require()
+        self._patterns = [compile_pattern(pattern) for pattern in self.settings.patterns]
+        self._custom = [CustomSignal(path) for path in self.settings.custom]
+        self.custom_names = tuple(signal.name for signal in self._custom)
+        for name in self.custom_names:
+            if name in PRIOR.checks or name in PRIOR.scores or self.custom_names.count(name) > 1:
+                raise VeroicError(f"two signals are named {name!r}; rename the function")
 
     def measure(self, request: Json, draft: Draft) -> Signals:
-        text = visible_text(draft.text)
+        """Every free signal. The request may be any JSON object."""
+        exchange = Exchange.read(request, draft)
         signals = Signals()
-        signals.checks["finished"] = draft.finish_reason != "length"
-        signals.checks["not_empty"] = bool(text.strip() or draft.tool_calls)
-        signals.features["length"] = math.log1p(len(text))
-        signals.features["request_length"] = math.log1p(len(str(request.get("messages"))))
+        for module in _MEASURES:
+            module.measure(exchange, signals)
+        safety.measure(exchange, signals, self._patterns)
+        for signal in self._custom:
+            signal.measure(request, draft, signals)
         return signals
 
     async def observe(self, request: Json, draft: Draft, tests: Sequence[str] = ()) -> Signals:
-        signals = self.measure(request, draft)
-        if tests and self.settings.run_tests:
-            signals.checks["tests_pass"] = await passes_tests(request["messages"], draft.text, tests)
+        """`measure` without stalling the event loop, plus the tests where they are turned on."""
+        if (
+            len(draft.text) > MAX_INLINE_CHARS
+            or self._custom
+            or structure.has_schemas(request, draft)
+        ):
+            signals = await asyncio.to_thread(self.measure, request, draft)
+        else:
+            signals = self.measure(request, draft)
+        if tests and self.settings.run_tests and not draft.tool_calls:
+            timeout_s = self.settings.test_timeout_s
+            with suppress(TimeoutError, OSError):
+                async with asyncio.timeout(timeout_s + self.settings.max_test_wait_s):
+                    signals.checks["tests_pass"] = await passes_tests(
+                        request.get("messages", ()), draft.text, tests, timeout_s=timeout_s
+                    )
         return signals

@@ -41,7 +41,7 @@ def visible_text(text: str) -> str:
 def final_answer(text: str) -> str | None:
     """The answer that the reply states, or the whole reply if that is one short line."""
     text = visible_text(text)
-    return stated_answer(text) or _bare_answer(text)
+    return stated_answer(text) or bare_answer(text)
 
 
 def stated_answer(text: str) -> str | None:
@@ -111,7 +111,7 @@ def _statement(text: str) -> str | None:
     return None
 
 
-def _bare_answer(text: str) -> str | None:
+def bare_answer(text: str) -> str | None:
     text = text.strip()
     if len(text) > MAX_ANSWER_CHARS or "\n" in text:
         return None

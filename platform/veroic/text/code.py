@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from veroic.text import sandbox
 from veroic.text.answers import visible_text
-from veroic.text.chat import Json, content_text
+from veroic.text.chat import Json, last_user_text
 
 DEFAULT_TIMEOUT_S = 10.0
 MAX_PARSED_CHARS = 100_000
@@ -20,6 +20,7 @@ _PYTHON_LINE = re.compile(
 )
 _DEFINITION = re.compile(r"\n" + _PYTHON_LINE.pattern, re.MULTILINE)
 _FIRST_LINE = re.compile(_PYTHON_LINE.pattern + r"|[#@]|\w++ ?= ?\S|\"\"\"", re.MULTILINE)
+_PROSE = re.compile(r"\n\n[A-Z][a-z]*+[,:]? [a-z`]++ [\w`]")
 
 # A test that only defines `test_*` functions or `TestCase` classes would pass without running them.
 _PROGRAM = """
@@ -58,14 +59,19 @@ def python_blocks(text: str) -> list[str]:
     """The Python code blocks of visible text, or all of it if it is bare Python."""
     if blocks := fenced_blocks(text):
         return [body for tag, body in blocks if tag in PYTHON_TAGS or (not tag and _defines(body))]
-    return [text] if _FIRST_LINE.match(text.lstrip()) and _defines(text.lstrip()) else []
+    start = text.lstrip()
+    if not (_FIRST_LINE.match(start) and _defines(start)):
+        return []
+    code = start if _PYTHON_LINE.match(start) else text
+    prose = _PROSE.search(code)
+    is_outside_docstring = prose and code.count('"""', 0, prose.start()) % 2 == 0
+    return [code[: prose.start()] if prose and is_outside_docstring else code]
 
 
 def extract_code(text: str) -> str | None:
     """The reply's Python. Blocks that only show how to use it are left out."""
     blocks = python_blocks(visible_text(text))
-    code = "\n\n".join([block for block in blocks if _defines(block)] or blocks[:1])
-    return (code.lstrip(" ") if _PYTHON_LINE.match(code, 1) else code) or None
+    return "\n\n".join([block for block in blocks if _defines(block)] or blocks[:1]) or None
 
 
 def parse(code: str) -> symtable.SymbolTable | None:
@@ -74,13 +80,6 @@ def parse(code: str) -> symtable.SymbolTable | None:
         return symtable.symtable(code, _FILENAME, "exec")
     except (SyntaxError, ValueError, MemoryError, RecursionError):
         return None
-
-
-def last_user_text(messages: Sequence[Json]) -> str:
-    for message in reversed(messages):
-        if isinstance(message, dict) and message.get("role") == "user":
-            return content_text(message.get("content"))
-    return ""
 
 
 async def passes_tests(

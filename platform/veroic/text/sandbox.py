@@ -51,8 +51,6 @@ def main():
     ):
         resource.setrlimit(limit, (value, value))
     receipt, source = sys.stdin.buffer.read().split(b"\\n", 1)
-    os.close(0)
-    os.close(os.pipe()[1])
     receipt_fd = os.dup(1)
     os.dup2(2, 1)
     module = sys.modules["draft"] = type(sys)("draft")

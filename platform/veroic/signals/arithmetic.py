@@ -1,0 +1,213 @@
+"""Recompute the arithmetic that a draft writes out, and trace where its numbers come from.
+
+A side of an `=` is read only where it is all numbers and nothing beside it could change its
+meaning, so algebra, code and most units are passed over rather than called wrong.
+"""
+
+import math
+import re
+from typing import NamedTuple
+
+from veroic.signals.exchange import Exchange, find_numbers, to_bytes
+from veroic.signals.expressions import evaluate
+from veroic.signals.types import Signals
+
+MAX_EQUATIONS = 48
+"""Only the last ones are recomputed."""
+
+_MATH = b"0123456789.+-*/^()% "
+_SPELLINGS = (
+    (b"\\\\", b"\\"),
+    (b"\\n", b"\n"),
+    (b"\\times", b"*"),
+    (b"\\cdot ", b"* "),
+    (b"\\div", b"/"),
+    (b"\\%", b"%"),
+    (b"\\$", b""),
+    (b"\\left", b""),
+    (b"\\right", b""),
+)
+_SYMBOLS = tuple((a.encode(), b.encode()) for a, b in zip("×·÷−–", "**/--", strict=True))
+_FRACTION = re.compile(rb"\\d?frac\{([-+*\d. ]{1,40}+)\}\{([-+*\d. ]{1,40}+)\}")
+_THOUSANDS = re.compile(rb",(?<=\d,)(?=\d{3}(?!\d))")
+_WORDS = {
+    b"x": b" * ",
+    b"times": b" * ",
+    b"multiplied by": b" * ",
+    b"divided by": b" / ",
+    b"plus": b" + ",
+    b"minus": b" - ",
+    b"equals": b" = ",
+    b"is equal to": b" = ",
+}
+_WORD = re.compile(rb" (?<=[\d)] )(%s) (?=[\d(.])" % b"|".join(_WORDS))
+_OPERATOR_WORDS = frozenset(b"x times multiplied divided plus minus equals equal".split())
+_HAS_OPERATOR = re.compile(rb"[\d)%] *+[-+*/^]")
+_BINDS_LEFT = (
+    b" of",
+    b" x",
+    b" times",
+    b" by",
+    b" plus",
+    b" minus",
+    b"log",
+    b"sin",
+    b"cos",
+    b"tan",
+)
+_BINDS_RIGHT = re.compile(
+    rb"[a-zA-Z_{!\x80-\xff]|\\[a-z]|[:,]\d|(?<= )(?:[a-z]\b|of |(?:m|b|tr)illion|thousand|hundred|dozen|and \d)"
+)
+_LEADING_NUMBER = re.compile(rb"-?[\d.]++")
+_OTHER_SYSTEMS = frozenset(b"mod modulo pmod bmod binary base xor hexadecimal octal".split())
+_ASKED = re.compile(
+    rb"(?:^|[.:\n] *+)(?:what is|what's|how much is|calculate|compute|evaluate|solve|^):? *+"
+    rb"([-(\d][-+*/^()\d. ]{2,100}+)(?:[?=\n]|$|(?<=\. ))"
+)
+_MAX_ASKED_BYTES = 200
+_EVERYDAY = frozenset(
+    (0, 1, 2, 3, 4, 5, 7, 10, 12, 24, 30, 52, 60, 100, 365, 1000, 0.5, 0.25, 0.01)
+)
+
+
+class Step(NamedTuple):
+    expression: bytes
+    value: float
+    claimed: float
+    is_right: bool
+
+
+def measure(exchange: Exchange, signals: Signals) -> None:
+    if not exchange.numbers:
+        return
+    steps = _steps(exchange)
+    verdicts = [step.is_right for step in steps]
+    if (is_answered := _answers_sum(exchange)) is not None:
+        verdicts.append(is_answered)
+    if verdicts:
+        signals.checks["arithmetic"] = all(verdicts)
+    if not steps:
+        return
+    features = signals.features
+    results = {abs(step.claimed) for step in steps}
+    operands = find_numbers(b" ".join(step.expression for step in steps))
+    given = exchange.question_numbers
+    derived = {x for n in given for x in (n / 100, 1 + n / 100, 1 - n / 100, 100 - n)}
+    features["num_steps"] = math.log1p(len(steps))
+    features["wrong_steps"] = verdicts.count(False) / len(verdicts)
+    features["invented_operands"] = len(operands - given - results - derived - _EVERYDAY) ** 0.5
+    features["unused_operands"] = len(given - operands) ** 0.5
+    features["unused_results"] = len(results - operands - {abs(steps[-1].claimed)}) ** 0.5
+    features["negative_step"] = float(any(step.value < 0 for step in steps))
+    features["inexact_step"] = float(any(abs(s.value - round(s.value, 2)) > 1e-6 for s in steps))
+    if exchange.answer_value is not None:
+        features["answer_not_computed"] = float(abs(exchange.answer_value) not in results)
+        features["answer_not_last"] = float(exchange.answer_value != steps[-1].claimed)
+
+
+def _steps(exchange: Exchange) -> list[Step]:
+    has_words = not _OPERATOR_WORDS.isdisjoint(exchange.words)
+    if not has_words and "=" not in exchange.text:
+        return []
+    if not _OTHER_SYSTEMS.isdisjoint(exchange.words):
+        return []
+    pieces = _plain(to_bytes(exchange.text), has_words).rsplit(b"=", MAX_EQUATIONS)
+    steps = []
+    for index in range(len(pieces) - 1):
+        left = _left_side(pieces[index])
+        if left and (step := _step(left, pieces[index + 1])):
+            # A draft may quote a wrong sum from the question in order to correct it.
+            if step.is_right or b"%s=%g" % (left.replace(b" ", b""), step.claimed) not in (
+                exchange.question_bytes.replace(b" ", b"")
+            ):
+                steps.append(step)
+    return steps
+
+
+def _plain(text: bytes, has_words: bool) -> bytes:
+    """Arithmetic in LaTeX, symbols or words, as `evaluate` reads it."""
+    if b"\\" in text:
+        for spelling, plain in _SPELLINGS:
+            text = text.replace(spelling, plain)
+        text = _FRACTION.sub(lambda match: b"((%s)/(%s))" % match.groups(), text)
+    if not text.isascii():
+        for spelling, plain in _SYMBOLS:
+            text = text.replace(spelling, plain)
+    text = _THOUSANDS.sub(b"", text.replace(b"$", b"").replace(b"**", b" "))
+    return _WORD.sub(lambda match: _WORDS[match[1]], text) if has_words else text
+
+
+def _left_side(piece: bytes) -> bytes | None:
+    before = piece.rstrip(_MATH)
+    side = piece[len(before) :]
+    if not _HAS_OPERATOR.search(side):
+        return None
+    if b". " in side:
+        side = side.rpartition(b". ")[2]
+    elif side.startswith((b"- ", b"* ")) and (not before or before.endswith(b"\n")):
+        side = side[2:]
+    elif before.endswith(b"\\") and side.startswith(b"("):
+        side = side[1:]
+    elif before:
+        is_attached = not side.startswith(b" ") and before[-1] not in b'\n<"[`'
+        if is_attached or before.endswith(_BINDS_LEFT) or side.lstrip().startswith(b"- "):
+            return None
+        if before[-1] in b"}|!" or before[-1] > 127 or before.rpartition(b" ")[2].startswith(b"\\"):
+            return None
+    side = side.strip()
+    if side.startswith(b"(") and side.count(b"(") > side.count(b")"):
+        side = side[1:]
+    return side
+
+
+def _step(left: bytes, piece: bytes) -> Step | None:
+    after = piece.lstrip(_MATH)
+    run = piece[: len(piece) - len(after)]
+    right, stop, _ = run.partition(b". ")
+    if not stop and not run.endswith(b".") and _BINDS_RIGHT.match(piece, len(run)):
+        return None
+    right = right.strip().removesuffix(b".").removesuffix(b" (")
+    if right.endswith(b")") and b"(" not in right:
+        right = right[:-1]
+    try:
+        claimed: float | None = float(right)
+    except ValueError:
+        claimed = evaluate(right)
+    if claimed is None or not math.isfinite(claimed) or (value := evaluate(left)) is None:
+        return None
+    if value == claimed or _is_close(value, claimed, right):
+        return Step(left, value, claimed, True)
+    # A running total, as in `2 + 3 = 5 * 2 = 10`, and a percentage, as in `1/4 * 100 = 25%`.
+    first = _LEADING_NUMBER.match(right)
+    leading = evaluate(first[0]) if first else None
+    if leading is not None and _is_close(value, leading, right):
+        return Step(left, value, leading, True)
+    if b"%" in left or b"%" in right:
+        return None
+    return Step(left, value, claimed, False)
+
+
+def _is_close(value: float, claimed: float, written: bytes) -> bool:
+    """Whether `claimed` is `value` rounded, up or down, to the decimals that were written."""
+    decimals = len(written.partition(b".")[2].partition(b" ")[0])
+    if not decimals and not written.lstrip(b"-").isdigit():
+        decimals = 3
+    return abs(value - claimed) < max(0.999 * 0.1**decimals, 1e-9 * abs(value))
+
+
+def _answers_sum(exchange: Exchange) -> bool | None:
+    """Where the question is itself a sum, whether its value is in the draft."""
+    if len(exchange.question_bytes) > _MAX_ASKED_BYTES or not exchange.question_numbers:
+        return None
+    asked = _ASKED.search(_plain(exchange.question_bytes.strip().lower(), has_words=True))
+    if not asked or not _HAS_OPERATOR.search(asked[1]):
+        return None
+    if find_numbers(asked[1]) != exchange.question_numbers:
+        return None
+    # `9/11` and `24/7` need not be sums, and a quotient has many right forms.
+    value = evaluate(asked[1].rstrip(b". "))
+    if value is None or not value.is_integer() or _OTHER_SYSTEMS & set(exchange.question_words):
+        return None
+    if b" " not in asked[1].strip() and not any(map(asked[1].__contains__, b"+*^")):
+        return None
+    return abs(value) in exchange.numbers

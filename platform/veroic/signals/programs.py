@@ -1,0 +1,45 @@
+"""What can be told of the Python in a draft without running it."""
+
+import builtins
+import math
+import symtable
+import textwrap
+
+from veroic.signals.exchange import Exchange
+from veroic.signals.types import Signals
+from veroic.text.code import MAX_PARSED_CHARS, parse, python_blocks
+
+_BUILTINS = frozenset(vars(builtins))
+_NOT_A_MODULE = (">>>", "In [", "\n%", "\n!", "\n$ ", "pip install", "...")
+
+
+def measure(exchange: Exchange, signals: Signals) -> None:
+    blocks = python_blocks(exchange.text)
+    if not blocks or sum(map(len, blocks)) > MAX_PARSED_CHARS:
+        return
+    tables = []
+    num_broken = 0
+    for block in blocks:
+        if table := parse(textwrap.dedent(block) if block.startswith((" ", "\t")) else block):
+            tables.append(table)
+        elif not any(map(("\n" + block).__contains__, _NOT_A_MODULE)):
+            # A draft may quote the question's broken code before it mends it.
+            num_broken += block.strip() not in exchange.question
+    if tables or num_broken:
+        signals.checks["code_parses"] = not num_broken
+    signals.features["code_lines"] = math.log1p(sum(block.count("\n") for block in blocks))
+    signals.features["undefined_names"] = float(_has_undefined_names(tables))
+
+
+def _has_undefined_names(modules: list[symtable.SymbolTable]) -> bool:
+    defined, used = set(), set()
+    scopes = []
+    for module in modules:
+        used.update(module.get_identifiers())
+        defined.update(symbol.get_name() for symbol in module.get_symbols() if symbol.is_local())
+        scopes += module.get_children()
+    for scope in scopes:
+        if isinstance(scope, symtable.Function):
+            used.update(scope.get_globals())
+        scopes += scope.get_children()
+    return bool(used - defined - _BUILTINS)
