@@ -72,20 +72,16 @@ def _read_file(uri: str) -> Iterator[Recording]:
 
 def _tidy(fields: Json) -> Json:
     """Take a row as other tools write it: null for absent, numbers for ids, names in any case."""
-    fields = _present(fields)
+    fields = tables.present(fields)
     for name in ("id", "task", "stream", "tenant"):
         if isinstance(fields.get(name), int):
             fields[name] = str(fields[name])
     for name in ("default", "enhanced"):
         if isinstance(fields.get(name), dict):
-            fields[name] = attempt = _present(fields[name])
+            fields[name] = attempt = tables.present(fields[name])
             if "tool_calls" in attempt:
                 attempt.setdefault("text", "")
     return fields
-
-
-def _present(fields: Json) -> Json:
-    return {tables.field_name(k): v for k, v in fields.items() if v is not None}
 
 
 def _convert(fields: Json, kind: type[T], place: str) -> T:

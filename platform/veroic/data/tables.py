@@ -1,6 +1,7 @@
 """Rows from a JSON Lines, JSON, CSV, TSV or Parquet file, each with the place that it came from."""
 
 import csv
+import functools
 import io
 import itertools
 import json
@@ -60,9 +61,15 @@ def list_files(uri: str, suffixes: Collection[str]) -> list[str]:
     ]
 
 
+@functools.lru_cache(maxsize=1024)
 def field_name(name: str) -> str:
     """One spelling for `Possible Answers`, `possible-answers` and `possible_answers`."""
     return "_".join(name.lower().replace("-", " ").split())
+
+
+def present(fields: Json) -> Json:
+    """A row's fields by `field_name`, without the nulls that other tools write for absent ones."""
+    return {field_name(name): value for name, value in fields.items() if value is not None}
 
 
 def read_table(uri: str, *, key_columns: Collection[str] = ()) -> Iterator[Row]:

@@ -14,26 +14,22 @@ def grade(
     from collections import Counter
     from statistics import fmean
 
-    from rich.console import Console
-    from rich.progress import track
-
+    from veroic.cli.progress import progress_bar
     from veroic.data.labels import with_labels
     from veroic.data.recordings import read_recordings
 
-    console = Console(stderr=True, markup=False, highlight=False)
     scores: dict[str, list[float]] = {"default": [], "enhanced": []}
     sources: Counter[str] = Counter()
-    labelled = with_labels(read_recordings(*recordings))
-    # A bar would take over standard output, which holds the results.
-    is_quiet = sys.stdout.isatty() or not console.is_terminal
-    out = sys.stdout
-    for row, label in track(labelled, "Grading", console=console, transient=True, disable=is_quiet):
-        result = {"default": label.default, "enhanced": label.enhanced}
-        out.write(json.dumps({"id": row.id, **result}) + "\n")
-        sources[f"by {label.source}" if label.source else "with nothing to grade by"] += 1
-        for route, score in result.items():
-            if score is not None:
-                scores[route].append(score)
+    with progress_bar("Grading") as show:
+        for row, label in with_labels(read_recordings(*recordings)):
+            result = {"default": label.default, "enhanced": label.enhanced}
+            print(json.dumps({"id": row.id, **result}))
+            sources[f"by {label.source}" if label.source else "with nothing to grade by"] += 1
+            for route, score in result.items():
+                if score is not None:
+                    scores[route].append(score)
+            if not sys.stdout.isatty():
+                show(sources.total(), None)
     counts = ", ".join(f"{count} {source}" for source, count in sources.most_common())
     means = "".join(f"; {route} {fmean(values):.1%}" for route, values in scores.items() if values)
-    console.print(f"{sources.total()} rows: {counts}{means}", soft_wrap=True)
+    print(f"{sources.total()} rows: {counts}{means}", file=sys.stderr)

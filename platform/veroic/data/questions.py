@@ -1,0 +1,158 @@
+"""Read a question set: one of the public benchmarks, or a user's own file."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from veroic.data import tables
+from veroic.data.benchmarks import BENCHMARKS, detect, nested
+from veroic.data.question import Question, user_says
+from veroic.errors import VeroicError
+from veroic.text.chat import Json
+
+__all__ = ["Question", "read_questions"]
+
+_QUESTION_FIELDS = ("messages", "question", "prompt", "problem", "query", "input", "text")
+_REFERENCE_FIELDS = (
+    *("reference", "references", "answer", "answers", "possible_answers", "correct_answer"),
+    *("expected", "expected_answer", "expected_output", "ground_truth", "gold", "target"),
+)
+_ID_FIELDS = ("id", "_id", "task_id", "unique_id", "question_id")
+_SUFFIXES = tables.JSON_SUFFIXES + tables.PARQUET_SUFFIXES + (".csv", ".tsv")
+_TASK_ALIASES = {"math500": "math", "math_500": "math", "2wikimultihopqa": "2wikimhqa"}
+
+
+def read_questions(uri: str, task: str | None = None) -> Iterator[Question]:
+    """Stream the questions of a file or folder. Without `task`, the fields tell the benchmark.
+
+    A row with no id gets one from its content, so that it keeps it when the file is edited.
+    """
+    if task:
+        task = _TASK_ALIASES.get(name := tables.field_name(task), name)
+    places: dict[str, str] = {}
+    repeats: Counter[str] = Counter()
+    for file in tables.list_files(str(uri), _SUFFIXES):
+        for place, raw in tables.read_table(file, key_columns=_QUESTION_FIELDS):
+            fields = {k: v for k, v in tables.present(raw).items() if v != ""}
+            if not fields:
+                continue
+            question = _question(fields, task, place)
+            if (given := _first(fields, _ID_FIELDS)) is not None:
+                question.id = str(given)
+            else:
+                digest = hashlib.sha256(msgspec.json.encode(question.messages)).hexdigest()[:16]
+                repeats[digest] += 1
+                question.id = digest if repeats[digest] == 1 else f"{digest}-{repeats[digest]}"
+            if places.setdefault(question.id, place) != place:
+                raise VeroicError(
+                    f"{place}: id {question.id!r} is also at {places[question.id]}; make the ids "
+                    "distinct, or leave them out"
+                )
+            yield question
+    if not places:
+        raise VeroicError(f"{uri} holds no questions")
+
+
+def _question(fields: Json, task: str | None, place: str) -> Question:
+    name = task or detect(fields)
+    benchmark = BENCHMARKS.get(name or "")
+    try:
+        if benchmark and all(field in fields for field in benchmark.fields):
+            question = benchmark.read(fields)
+        else:
+            question = _own_question(fields, place)
+        question.task = name or fields.get("task")
+        return msgspec.convert(msgspec.to_builtins(question), Question)
+    except msgspec.ValidationError as error:
+        raise VeroicError(f"{place}: {error}") from None
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        raise VeroicError(
+            f"{place}: not laid out as {name} is ({type(error).__name__}: {error}); for your own "
+            "questions, give --task a name of your own"
+        ) from None
+
+
+def _own_question(fields: Json, place: str) -> Question:
+    asked = _first(fields, _QUESTION_FIELDS)
+    if asked is None:
+        raise VeroicError(
+            f"{place}: no question; fill in one of {', '.join(_QUESTION_FIELDS)} "
+            f"(the row has {', '.join(fields)})"
+        )
+    if "messages" in fields or isinstance(asked, list):
+        messages = nested(asked)
+        if not (isinstance(messages, list) and messages and all(map(_is_message, messages))):
+            raise VeroicError(f'{place}: write messages as [{{"role": "user", "content": "..."}}]')
+        # Parquet gives every message the fields of all the others.
+        messages = [
+            {k: v for k, v in m.items() if v is not None or k == "content"} for m in messages
+        ]
+    else:
+        parts = (fields.get("context"), asked, _choices(nested(fields.get("choices"))))
+        messages = user_says("\n\n".join(_text(part) for part in parts if part is not None))
+    if "system" in fields:
+        messages.insert(0, {"role": "system", "content": fields["system"]})
+    return Question(
+        messages=messages,
+        options=_options(fields),
+        visible_tests=_as_list(nested(fields.get("visible_tests", []))),
+        reference=_reference(fields),
+    )
+
+
+def _options(fields: Json) -> Json:
+    options = nested(fields.get("options", {}))
+    if not isinstance(options, dict):
+        raise msgspec.ValidationError(
+            "`options` holds request fields as an object; put answers to choose from in `choices`"
+        )
+    return options | {k: nested(fields[k]) for k in ("tools", "response_format") if k in fields}
+
+
+def _reference(fields: Json) -> Any:
+    if "tests" in fields:
+        return {"tests": nested(fields["tests"]), "entry_point": fields.get("entry_point")}
+    cell = _first(fields, _REFERENCE_FIELDS)
+    value = nested(cell)
+    if value is None or (isinstance(value, dict) and "tests" in value):
+        return value
+    if isinstance(cell, str) and not all(isinstance(item, str) for item in _as_list(value)):
+        return [cell]  # Text such as "[1, 2]" is one answer, not two aliases.
+    if any(isinstance(item, dict | list) for item in _as_list(value)):
+        raise msgspec.ValidationError("the reference must be an answer, or a list of answers")
+    answers = [str(item) for item in _as_list(value)]
+    choices = nested(fields.get("choices"))
+    if isinstance(choices, list):
+        letters = {str(choice): chr(ord("A") + index) for index, choice in enumerate(choices)}
+        answers = [a if a in letters.values() else letters.get(a, "") for a in answers]
+        if not all(answers):
+            raise msgspec.ValidationError("give the answer as a choice's letter, or as its text")
+    return answers or None
+
+
+def _choices(choices: Any) -> str | None:
+    if not isinstance(choices, list):
+        return None if choices is None else str(choices)
+    lines = [f"{chr(ord('A') + index)}. {choice}" for index, choice in enumerate(choices)]
+    return "\n".join([*lines, 'End with "The answer is: LETTER".'])
+
+
+def _text(part: Any) -> str:
+    if isinstance(part, dict):
+        raise msgspec.ValidationError("the question and its context must be text")
+    return "\n\n".join(map(str, _as_list(part)))
+
+
+def _first(fields: Json, names: tuple[str, ...]) -> Any:
+    return next((fields[name] for name in names if name in fields), None)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _is_message(message: Any) -> bool:
+    return isinstance(message, dict) and isinstance(message.get("role"), str)

@@ -1,0 +1,63 @@
+"""What a collection asks of which models."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from veroic.engines.config import DEFAULT_PAIR, EngineSettings, Role
+from veroic.errors import VeroicError
+from veroic.settings import Settings
+
+
+class CollectSettings(Settings):
+    default: EngineSettings
+    enhanced: EngineSettings
+    verifier: EngineSettings | None = None
+    samples: Annotated[int, Field(ge=0, le=32)] = 0
+    """Extra answers of the default model, for self-consistency."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = 16
+    """Questions in progress at once."""
+    timeout_s: Annotated[float, Field(gt=0)] = 600
+    """The limit on one call, and on the wait for a pool that is cold or full."""
+    retries: Annotated[int, Field(ge=0)] = 2
+    """Further tries of a call that failed through no fault of the request."""
+
+    @model_validator(mode="after")
+    def _check_effort(self) -> Self:
+        if any(e.kind == "effort" for role, e in self.engines.items() if role != "enhanced"):
+            raise ValueError("effort:... makes the default model work harder: give it as enhanced")
+        return self
+
+    @property
+    def engines(self) -> dict[Role, EngineSettings]:
+        engines: dict[Role, EngineSettings] = {"default": self.default, "enhanced": self.enhanced}
+        return engines | {"verifier": self.verifier} if self.verifier else engines
+
+
+def choose_engines(
+    sources: dict[Role, str | None], models: dict[Role, str | None], *, url: str | None = None
+) -> dict[str, dict[str, str | None]]:
+    """Engine settings by role: as named, else the pools at `url`, else the embedded pair.
+
+    The verifier `pool` is the one at `url`.
+    """
+    if not (url or sources["default"] or sources["enhanced"]):
+        sources = sources | {"default": DEFAULT_PAIR[0], "enhanced": DEFAULT_PAIR[1]}
+    elif not url and not sources["default"] and str(sources["enhanced"]).startswith("effort:"):
+        sources = sources | {"default": DEFAULT_PAIR[0]}
+    engines: dict[str, dict[str, str | None]] = {}
+    for role, source in sources.items():
+        if role == "verifier" and source is None:
+            continue
+        if source not in (None, "pool"):
+            engines[role] = {"source": source, "model": models.get(role)}
+        elif url:
+            pool = f"{url.rstrip('/').removesuffix('/v1')}/pools/{role}/v1"
+            engines[role] = {"source": pool, "api_key_env": "VEROIC_ADMIN_KEY"}
+        else:
+            raise VeroicError(
+                f"no {role} engine: give --{role} ENGINE, or --url of a running Veroic"
+            )
+    return engines

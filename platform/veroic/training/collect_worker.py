@@ -1,0 +1,171 @@
+"""Put questions to the models, and make recordings of their answers."""
+
+import asyncio
+import functools
+import itertools
+import os
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import msgspec
+import pyarrow as pa
+
+from veroic.data.question import Question
+from veroic.data.recording import Attempt, Recording
+from veroic.engines.build import build_engine
+from veroic.engines.config import Role
+from veroic.engines.evidence import draw_samples, verify
+from veroic.engines.protocol import Engine, EngineError
+from veroic.engines.replies import parse_completion
+from veroic.errors import VeroicError
+from veroic.signals.types import SELF_CONSISTENCY, VERIFIER
+from veroic.text.chat import Json
+from veroic.training.collect_settings import CollectSettings
+
+T = TypeVar("T")
+
+_BUSY = (429, 503)
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 10.0
+_SET_BY_COLLECTION = ("model", "stream", "stream_options", "n", "veroic")
+
+
+class Failure(msgspec.Struct):
+    id: str
+    message: str
+    is_refusal: bool
+    """A model refused this request, which says nothing of the next."""
+
+
+class Outcome(msgspec.Struct):
+    """What came of a block of questions."""
+
+    rows: list[Recording] = []
+    failures: list[Failure] = []
+    fatal: str | None = None
+
+
+class Collector:
+    """The Ray Data actor. A cell holds questions as JSON, and comes back as an `Outcome`."""
+
+    def __init__(self, settings: CollectSettings, api_keys: dict[str, str]) -> None:
+        os.environ.update(api_keys)
+        self._settings = settings
+        self._slots = asyncio.Semaphore(settings.concurrency)
+
+    async def __call__(self, block: pa.Table) -> pa.Table:
+        cells = []
+        for cell in block["cell"].to_pylist():
+            outcome = await self.collect(msgspec.json.decode(cell, type=list[Question]))
+            cells.append(msgspec.json.encode(outcome))
+        return pa.table({"cell": cells})
+
+    async def collect(self, questions: list[Question]) -> Outcome:
+        try:
+            _ = self._engines
+        except VeroicError as error:
+            return Outcome(fatal=str(error))
+        results = await asyncio.gather(*map(self._try_question, questions))
+        return Outcome(
+            rows=[result for result in results if isinstance(result, Recording)],
+            failures=[result for result in results if isinstance(result, Failure)],
+        )
+
+    async def close(self) -> None:
+        for engine in self._engines.values():
+            await engine.close()
+
+    @functools.cached_property
+    def _engines(self) -> dict[Role, Engine]:
+        """Built on first use: Ray would bury a constructor's error in a traceback."""
+        engines: dict[Role, Engine] = {}
+        loaded: dict[str, Engine] = {}
+        for role, settings in self._settings.engines.items():
+            if settings.kind != "model":
+                engines[role] = build_engine(settings, role, base=engines.get("default"))
+                continue
+            if settings.source not in loaded:
+                # A batch as wide as the collection is fastest, and nobody waits on one answer.
+                wide = settings.model_copy(update={"max_batch_size": self._settings.concurrency})
+                loaded[settings.source] = build_engine(wide, role)
+            engines[role] = loaded[settings.source]
+        return engines
+
+    async def _try_question(self, question: Question) -> Recording | Failure:
+        async with self._slots:
+            try:
+                return await self._ask(question)
+            except EngineError as error:
+                return Failure(question.id, error.message, is_refusal=_is_refusal(error))
+
+    async def _ask(self, question: Question) -> Recording:
+        settings = self._settings
+        options = {k: v for k, v in question.options.items() if k not in _SET_BY_COLLECTION}
+        options.setdefault("temperature", settings.temperature)
+        if settings.max_tokens and "max_completion_tokens" not in options:
+            options.setdefault("max_tokens", settings.max_tokens)
+        request = options | {"messages": question.messages}
+        draft = await self._attempt("default", request | {"logprobs": True})
+        paid_tokens = {}
+        if settings.samples:
+            draft.samples, usage = await self._call(
+                lambda: draw_samples(self._engines["default"], request, settings.samples, {})
+            )
+            paid_tokens[SELF_CONSISTENCY] = usage.total_tokens
+        if settings.verifier:
+            draft.verifier, usage = await self._call(
+                lambda: verify(self._engines["verifier"], request, draft.to_draft(), {})
+            )
+            paid_tokens[VERIFIER] = usage.total_tokens
+        draft.paid_tokens = paid_tokens
+        fields: dict[str, Any] = msgspec.structs.asdict(question) | {"options": options}
+        return Recording(**fields, default=draft, enhanced=await self._attempt("enhanced", request))
+
+    async def _attempt(self, role: Role, request: Json) -> Attempt:
+        engine = self._engines[role]
+
+        async def answer() -> Attempt:
+            model = await engine.ready()
+            completion = parse_completion(await engine.complete(request, {}))
+            draft = completion.drafts[0]
+            return Attempt(
+                model=model,
+                text=draft.text,
+                tool_calls=list(draft.tool_calls),
+                finish_reason=draft.finish_reason,
+                logprobs=list(draft.logprobs),
+                prompt_tokens=completion.usage.prompt_tokens,
+                completion_tokens=completion.usage.completion_tokens,
+            )
+
+        return await self._call(answer)
+
+    async def _call(self, call: Callable[[], Awaitable[T]]) -> T:
+        return await patiently(call, self._settings)
+
+
+async def patiently(call: Callable[[], Awaitable[T]], settings: CollectSettings) -> T:
+    """Wait out a server that is busy or starting, and try other faults `retries` times more."""
+    deadline = time.monotonic() + settings.timeout_s
+    num_faults = itertools.count()
+    pause_s = _FIRST_PAUSE_S
+    while True:
+        try:
+            return await asyncio.wait_for(call(), settings.timeout_s)
+        except TimeoutError:
+            raise EngineError(
+                f"no answer in {settings.timeout_s:g} s; raise --timeout", 504
+            ) from None
+        except EngineError as error:
+            is_down = error.message.startswith("cannot reach")
+            if error.status in _BUSY and not is_down:
+                if time.monotonic() > deadline:
+                    raise
+            elif _is_refusal(error) or next(num_faults) >= settings.retries:
+                raise
+        await asyncio.sleep(pause_s)
+        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+
+def _is_refusal(error: EngineError) -> bool:
+    return 400 <= error.status < 500 and error.status not in (408, 409, 429)
