@@ -65,7 +65,7 @@ class EngineSettings(Settings):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     num_threads: Annotated[int, Field(ge=1)] | None = None
-    """CPU threads of the embedded engine; by default one for each physical core it may use."""
+    """CPU threads of the embedded engine; by default torch's, which obeys OMP_NUM_THREADS."""
     max_batch_size: Annotated[int, Field(ge=1)] = 16
     """Choices that the embedded engine generates at once."""
     max_queued: Annotated[int, Field(ge=0)] = 256
@@ -74,6 +74,8 @@ class EngineSettings(Settings):
     """The embedded engine's limit on a reply whose request sets none."""
     max_model_len: Annotated[int, Field(ge=2)] | None = None
     """The embedded engine's limit on prompt plus reply; by default the model's own."""
+    max_cache_gib: Annotated[float, Field(gt=0)] = 8
+    """The most memory that the embedded engine sets aside for keys and values."""
 
     vllm: dict[str, Any] | None = None
     """Fields of Ray's `LLMConfig`, to run the model on vLLM."""

@@ -35,6 +35,10 @@ class ReplyWriter:
         fields = {"delta": delta, "logprobs": logprobs, "finish_reason": finish_reason}
         return self._event(choices=[{"index": index, **fields}])
 
+    def chunks(self, choices: Sequence[Json]) -> bytes:
+        """One event for each choice, as clients read only the first of an event."""
+        return b"".join(self._event(choices=[choice]) for choice in choices)
+
     def usage_chunk(self, usage: Usage) -> bytes:
         return self._event(choices=[], usage=usage.to_json())
 

@@ -1,0 +1,1 @@
+"""A transformers model in this process, on a CPU or one CUDA device."""
