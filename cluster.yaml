@@ -1,0 +1,87 @@
+# Veroic on AWS, for `ray up cluster.yaml`. Replace each YOUR_... value first: docs/deployment.md.
+#
+# Only the `jobs` nodes declare CPUs. Serving asks for GPUs and `gateway` slots, and every task of
+# a job asks for a CPU, so a job cannot be placed on a node that serves.
+cluster_name: veroic
+max_workers: 16
+upscaling_speed: 4
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: us-west-2
+  cache_stopped_nodes: false
+  use_internal_ips: true  # No node gets a public address, so run `ray up` inside the VPC.
+
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: YOUR_REGISTRY/veroic:0.1.0  # Built from the Dockerfile.
+  container_name: veroic
+  pull_before_run: true
+  run_options:
+    - --ulimit nofile=65536:65536
+    - --env-file /tmp/ray_tmp_mount/veroic/etc/veroic/secrets.env  # The host's copy of the mount.
+    - --env RAY_AUTH_MODE=token
+    - --volume /mnt/veroic:/mnt/veroic
+
+# RAY_AUTH_TOKEN, VEROIC_API_KEY, VEROIC_ADMIN_KEY and HF_TOKEN, one NAME=VALUE on each line.
+file_mounts:
+  /etc/veroic/secrets.env: ~/.config/veroic/secrets.env
+
+# Shared storage for the ledger, recordings, bundles and model weights.
+initialization_commands:
+  - >-
+    mountpoint -q /mnt/veroic || (sudo mkdir -p /mnt/veroic &&
+    sudo mount -t nfs4 -o nfsvers=4.1,hard,noresvport YOUR_EFS_DNS_NAME:/ /mnt/veroic &&
+    sudo chown 1000:1000 /mnt/veroic)
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0, gateway: 4}
+    node_config: &node
+      InstanceType: m7i.2xlarge
+      ImageId: YOUR_AMI_ID  # Ubuntu with Docker, an NFS client and an NVIDIA driver for CUDA 13.
+      SubnetIds: [YOUR_PRIVATE_SUBNET_ID]
+      SecurityGroupIds: [YOUR_SECURITY_GROUP_ID]  # Left out, Ray makes one with SSH open to all.
+      MetadataOptions: {HttpTokens: required}
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
+  gateway:  # Controller replicas beyond the head's four.
+    min_workers: 0
+    max_workers: 2
+    resources: {CPU: 0, gateway: 6}
+    node_config: {<<: *node, InstanceType: c7i.2xlarge}
+  small-gpu:
+    min_workers: 1
+    max_workers: 8
+    resources: {CPU: 0, GPU: 1, "accelerator_type:A10G": 1}
+    node_config: {<<: *node, InstanceType: g5.2xlarge}
+  large-gpu:
+    min_workers: 0
+    max_workers: 4
+    resources: {CPU: 0, GPU: 4, "accelerator_type:L40S": 1}
+    node_config: {<<: *node, InstanceType: g6e.12xlarge}
+  jobs:
+    min_workers: 0
+    max_workers: 2
+    resources: {CPU: 16}
+    node_config: {<<: *node, InstanceType: m7i.4xlarge}
+
+# The image has everything. Left out, these would install Ray's nightly build.
+setup_commands: []
+head_setup_commands: []
+worker_setup_commands: []
+
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ray start --head --port=6379 --object-manager-port=8076 --metrics-export-port=8080
+    --dashboard-host=127.0.0.1 --disable-usage-stats
+    --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076 --metrics-export-port=8080

@@ -1,0 +1,66 @@
+# Qwen2.5 7B -> 32B on vLLM, for the nodes of cluster.yaml: `serve run deployments/gpu.yaml`.
+proxy_location: EveryNode
+http_options:
+  host: 0.0.0.0
+  port: 8000
+controller_options:
+  runtime_env: &haproxy
+    env_vars:
+      RAY_SERVE_ENABLE_HA_PROXY: "1"
+      RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
+      RAY_SERVE_HAPROXY_NBTHREAD: "1"
+      # Ends a request whose Controller has frozen. Above the sum of the `timeouts` below.
+      RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S: "600"
+      # A reload keeps open requests for this long.
+      RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "600"
+
+applications:
+  - name: veroic
+    import_path: veroic.serving.app:build
+    runtime_env: *haproxy
+    autoscaling_policy:
+      policy_function: veroic.serving.autoscaling:policy
+    args:
+      budget: 0.05
+      burst: 10
+      state: /mnt/veroic/state
+      # bundle: /mnt/veroic/bundles/first
+      # record: /mnt/veroic/recordings
+      timeouts: {default_seconds: 300, enhanced_seconds: 240, drain_seconds: 300}
+
+      replicas: "2:16"
+      ray_actor_options: {num_cpus: 0, resources: {gateway: 1}}
+
+      default:
+        source: Qwen/Qwen2.5-7B-Instruct
+        vllm:
+          accelerator_type: A10G
+          engine_kwargs:
+            tensor_parallel_size: 1
+            max_model_len: 16384
+            enable_prefix_caching: true
+            enable_auto_tool_choice: true
+            tool_call_parser: hermes
+      enhanced:
+        source: Qwen/Qwen2.5-32B-Instruct
+        vllm:
+          accelerator_type: L40S
+          placement_group_config: {bundle_per_worker: {GPU: 1}, strategy: STRICT_PACK}
+          engine_kwargs:
+            tensor_parallel_size: 2
+            max_model_len: 32768
+            enable_prefix_caching: true
+            enable_auto_tool_choice: true
+            tool_call_parser: hermes
+
+      pools:
+        default:
+          replicas: "1:8"
+          target_concurrency: 32
+          max_concurrency: 128
+          ray_actor_options: {num_cpus: 0}
+        enhanced:
+          replicas: "1:8"  # From "0:8" it costs nothing while idle, and takes minutes to wake.
+          target_concurrency: 24
+          max_concurrency: 64
+          ray_actor_options: {num_cpus: 0}

@@ -1,0 +1,147 @@
+"""The cluster's files against their schemas, and against each other."""
+
+import json
+import os
+from importlib.metadata import version
+from pathlib import Path
+
+import jsonschema
+import kubernetes_validate
+import pytest
+import yaml
+from ray.autoscaler._private.kuberay.autoscaling_config import (
+    _derive_autoscaling_config_from_ray_cr,
+)
+from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.autoscaler.sdk import get_docker_host_mount_location
+from ray.serve.schema import ServeDeploySchema
+
+from tests.support.model_shapes import SHAPES
+from veroic.engines.vllm_config import llm_config_fields
+from veroic.engines.vllm_fit import check_fit
+from veroic.serving.autoscaling import POLICY
+from veroic.serving.config import GatewaySettings
+
+ROOT = Path(__file__).parents[2]
+LAUNCHER = yaml.safe_load((ROOT / "cluster.yaml").read_text())
+CLAIM, SERVICE = yaml.safe_load_all((ROOT / "deployments/rayservice.yaml").read_text())
+CLUSTER = SERVICE["spec"]["rayClusterConfig"]
+GROUPS = [CLUSTER["headGroupSpec"], *CLUSTER["workerGroupSpecs"]]
+KUBERNETES_VERSION = "1.33"
+
+
+def read_preset(name):
+    return yaml.safe_load((ROOT / "deployments" / name).read_text())
+
+
+@pytest.fixture(params=["gpu.yaml", "gpu-llama.yaml"])
+def preset(request):
+    return ServeDeploySchema.model_validate(read_preset(request.param))
+
+
+@pytest.fixture
+def settings(preset):
+    return GatewaySettings.parse(preset.applications[0].args, origin="the preset")
+
+
+@pytest.fixture(params=["launcher", "kuberay"])
+def node_types(request):
+    """As Ray's autoscaler reads them from either file."""
+    if request.param == "launcher":
+        return LAUNCHER["available_node_types"].values()
+    resource = {"metadata": {"name": "veroic", "namespace": "default"}, "spec": CLUSTER}
+    return _derive_autoscaling_config_from_ray_cr(resource)["available_node_types"].values()
+
+
+def test_a_preset_runs_in_haproxy_mode_with_the_policy_and_a_time_out(preset, settings):
+    [application] = preset.applications
+    variables = application.runtime_env["env_vars"]
+    assert preset.controller_options.runtime_env["env_vars"] == variables
+    assert variables["RAY_SERVE_ENABLE_HA_PROXY"] == "1"
+    assert application.autoscaling_policy == POLICY
+    timeouts = settings.timeouts
+    longest = timeouts.default_seconds + timeouts.paid_seconds + timeouts.enhanced_seconds
+    assert int(variables["RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S"]) > longest
+
+
+@pytest.mark.parametrize("role", ["default", "enhanced"])
+def test_each_model_fits_its_gpus_with_a_thousand_tokens_for_each_request(settings, role):
+    engine = settings.engines[role]
+    fit = check_fit(llm_config_fields(engine), SHAPES[engine.source])
+    assert fit.num_cache_tokens >= 1000 * settings.pool(role).target_concurrency
+
+
+def test_the_nodes_hold_every_deployment_at_its_largest(settings, node_types):
+    def num_places(resource, amount, marker):
+        return sum(
+            node["resources"][resource] // amount * max(node.get("max_workers", 0), 1)
+            for node in node_types
+            if marker in node["resources"]
+        )
+
+    assert num_places("gateway", 1, "gateway") >= settings.replicas.max
+    for role, engine in settings.engines.items():
+        gpu = f"accelerator_type:{engine.vllm['accelerator_type']}"
+        num_gpus = engine.vllm["engine_kwargs"]["tensor_parallel_size"]
+        assert num_places("GPU", num_gpus, gpu) >= settings.pool(role).replicas.max
+
+
+def test_jobs_and_serving_share_no_node(settings, node_types):
+    [jobs] = [node["resources"] for node in node_types if node["resources"]["CPU"]]
+    assert not jobs.get("GPU") and "gateway" not in jobs
+    for deployment in (settings, settings.pools.default, settings.pools.enhanced):
+        assert deployment.ray_actor_options["num_cpus"] == 0
+
+
+def test_the_launcher_file_passes_rays_schema():
+    config = prepare_config(LAUNCHER)
+    validate_config(config)
+    assert not config["head_setup_commands"] + config["worker_setup_commands"]
+
+
+def test_the_launcher_opens_nothing_and_needs_a_token():
+    assert LAUNCHER["provider"]["use_internal_ips"]
+    assert "--dashboard-host=127.0.0.1" in LAUNCHER["head_start_ray_commands"][-1]
+    for node in LAUNCHER["available_node_types"].values():
+        assert node["node_config"]["SecurityGroupIds"]
+    [secrets] = LAUNCHER["file_mounts"]
+    on_host = get_docker_host_mount_location(LAUNCHER["cluster_name"]) + secrets
+    expected = {f"--env-file {on_host}", "--env RAY_AUTH_MODE=token"}
+    assert expected <= set(LAUNCHER["docker"]["run_options"])
+
+
+def test_the_service_opens_nothing_and_needs_a_token():
+    assert CLUSTER["authOptions"] == {"mode": "token"}
+    assert CLUSTER["headGroupSpec"]["serviceType"] == "ClusterIP"
+    assert not {"enableIngress", "headService"} & CLUSTER["headGroupSpec"].keys()
+    assert "serveService" not in SERVICE["spec"]
+
+
+def test_the_service_runs_the_gpu_preset():
+    assert yaml.safe_load(SERVICE["spec"]["serveConfigV2"]) == read_preset("gpu.yaml")
+
+
+def test_the_image_and_the_service_have_this_ray_and_this_veroic():
+    assert f'=={version("ray")}"' in (ROOT / "Dockerfile").read_text()
+    assert CLUSTER["rayVersion"] == version("ray")
+    images = {group["template"]["spec"]["containers"][0]["image"] for group in GROUPS}
+    assert images == {LAUNCHER["docker"]["image"]} == {f"YOUR_REGISTRY/veroic:{version('veroic')}"}
+
+
+def test_the_pods_and_the_claim_pass_the_kubernetes_schema():
+    pods = [{"apiVersion": "v1", "kind": "Pod", **group["template"]} for group in GROUPS]
+    for resource in (CLAIM, *pods):
+        assert kubernetes_validate.validate(resource, KUBERNETES_VERSION, strict=True)
+
+
+def test_the_service_passes_kuberays_schema():
+    if not (path := os.environ.get("KUBERAY_CRD")):
+        pytest.skip("set KUBERAY_CRD to the path of KubeRay's ray.io_rayservices.yaml")
+
+    def refuse_unknown_fields(schema):
+        return schema | {"additionalProperties": False} if "properties" in schema else schema
+
+    versions = yaml.safe_load(Path(path).read_text())["spec"]["versions"]
+    [schema] = [each["schema"]["openAPIV3Schema"] for each in versions if each["name"] == "v1"]
+    strict = json.loads(json.dumps(schema), object_hook=refuse_unknown_fields)
+    jsonschema.validate(SERVICE, strict, cls=jsonschema.Draft4Validator)
