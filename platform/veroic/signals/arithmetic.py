@@ -8,7 +8,7 @@ import math
 import re
 from typing import NamedTuple
 
-from veroic.signals.exchange import Exchange, find_numbers, to_bytes
+from veroic.signals.exchange import Exchange, find_numbers, to_bytes, vocabulary
 from veroic.signals.expressions import evaluate
 from veroic.signals.types import Signals
 
@@ -21,6 +21,7 @@ _SPELLINGS = (
     (b"\\n", b"\n"),
     (b"\\times", b"*"),
     (b"\\cdot ", b"* "),
+    (b"\\*", b"*"),
     (b"\\div", b"/"),
     (b"\\%", b"%"),
     (b"\\$", b""),
@@ -41,7 +42,7 @@ _WORDS = {
     b"is equal to": b" = ",
 }
 _WORD = re.compile(rb" (?<=[\d)] )(%s) (?=[\d(.])" % b"|".join(_WORDS))
-_OPERATOR_WORDS = frozenset(b"x times multiplied divided plus minus equals equal".split())
+_OPERATOR_WORDS = vocabulary("x times multiplied divided plus minus equals equal")
 _HAS_OPERATOR = re.compile(rb"[\d)%] *+[-+*/^]")
 _BINDS_LEFT = (
     b" of",
@@ -59,15 +60,12 @@ _BINDS_RIGHT = re.compile(
     rb"[a-zA-Z_{!\x80-\xff]|\\[a-z]|[:,]\d|(?<= )(?:[a-z]\b|of |(?:m|b|tr)illion|thousand|hundred|dozen|and \d)"
 )
 _LEADING_NUMBER = re.compile(rb"-?[\d.]++")
-_OTHER_SYSTEMS = frozenset(b"mod modulo pmod bmod binary base xor hexadecimal octal".split())
+_OTHER_SYSTEMS = vocabulary("mod modulo pmod bmod binary base xor hexadecimal octal")
 _ASKED = re.compile(
     rb"(?:^|[.:\n] *+)(?:what is|what's|how much is|calculate|compute|evaluate|solve|^):? *+"
     rb"([-(\d][-+*/^()\d. ]{2,100}+)(?:[?=\n]|$|(?<=\. ))"
 )
 _MAX_ASKED_BYTES = 200
-_EVERYDAY = frozenset(
-    (0, 1, 2, 3, 4, 5, 7, 10, 12, 24, 30, 52, 60, 100, 365, 1000, 0.5, 0.25, 0.01)
-)
 
 
 class Step(NamedTuple):
@@ -92,24 +90,20 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     results = {abs(step.claimed) for step in steps}
     operands = find_numbers(b" ".join(step.expression for step in steps))
     given = exchange.question_numbers
-    derived = {x for n in given for x in (n / 100, 1 + n / 100, 1 - n / 100, 100 - n)}
     features["num_steps"] = math.log1p(len(steps))
     features["wrong_steps"] = verdicts.count(False) / len(verdicts)
-    features["invented_operands"] = len(operands - given - results - derived - _EVERYDAY) ** 0.5
     features["unused_operands"] = len(given - operands) ** 0.5
     features["unused_results"] = len(results - operands - {abs(steps[-1].claimed)}) ** 0.5
     features["negative_step"] = float(any(step.value < 0 for step in steps))
-    features["inexact_step"] = float(any(abs(s.value - round(s.value, 2)) > 1e-6 for s in steps))
     if exchange.answer_value is not None:
-        features["answer_not_computed"] = float(abs(exchange.answer_value) not in results)
         features["answer_not_last"] = float(exchange.answer_value != steps[-1].claimed)
 
 
 def _steps(exchange: Exchange) -> list[Step]:
-    has_words = not _OPERATOR_WORDS.isdisjoint(exchange.words)
+    has_words = not _OPERATOR_WORDS.isdisjoint(exchange.vocabulary)
     if not has_words and "=" not in exchange.text:
         return []
-    if not _OTHER_SYSTEMS.isdisjoint(exchange.words):
+    if not _OTHER_SYSTEMS.isdisjoint(exchange.vocabulary):
         return []
     pieces = _plain(to_bytes(exchange.text), has_words).rsplit(b"=", MAX_EQUATIONS)
     steps = []
@@ -206,7 +200,7 @@ def _answers_sum(exchange: Exchange) -> bool | None:
         return None
     # `9/11` and `24/7` need not be sums, and a quotient has many right forms.
     value = evaluate(asked[1].rstrip(b". "))
-    if value is None or not value.is_integer() or _OTHER_SYSTEMS & set(exchange.question_words):
+    if value is None or not value.is_integer() or _OTHER_SYSTEMS & exchange.question_vocabulary:
         return None
     if b" " not in asked[1].strip() and not any(map(asked[1].__contains__, b"+*^")):
         return None

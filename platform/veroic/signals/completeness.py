@@ -2,7 +2,7 @@
 
 import re
 
-from veroic.signals.exchange import Exchange
+from veroic.signals.exchange import Exchange, vocabulary
 from veroic.signals.types import Signals
 
 _PROBE_CHARS = 16
@@ -11,15 +11,15 @@ _MIN_REPEATS = 4
 _MIN_LOOP_CHARS = 80
 _MIN_LOOP_WORDS = 80
 _MAX_REPETITION = 0.85
-_ASKS_TO_REPEAT = frozenset((b"repeat", b"repeated", b"repeating"))
+_ASKS_TO_REPEAT = vocabulary("repeat repeated repeating")
 
 _ANSWER_MARKS = ('"answer":', "\\boxed")
 _HASH_MARK = re.compile(r"#### ?[<\[{'\"`]")
 _ASKS_FOR_AMOUNT = re.compile(r"ow m(?:any|uch)\b[^.?!\n]{0,200}+\?")
-_SPELLED_NUMBERS = frozenset(
-    b"no none zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
-    b" fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty"
-    b" ninety hundred thousand million half dozen".split()
+_SPELLED_NUMBERS = vocabulary(
+    "no none zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
+    " fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty"
+    " ninety hundred thousand million half dozen"
 )
 
 
@@ -39,14 +39,14 @@ def measure(exchange: Exchange, signals: Signals) -> None:
         )
     )
     checks["not_looping"] = not is_looping or not _ASKS_TO_REPEAT.isdisjoint(
-        exchange.question_words
+        exchange.question_vocabulary
     )
 
     asked = exchange.instructions
     if any(map(asked.__contains__, _ANSWER_MARKS)) or _HASH_MARK.search(asked):
         checks["has_answer"] = exchange.answer is not None
     elif len(exchange.question_numbers) > 1 and _ASKS_FOR_AMOUNT.search(exchange.question):
-        checks["has_answer"] = bool(exchange.numbers or _SPELLED_NUMBERS & set(exchange.words))
+        checks["has_answer"] = bool(exchange.numbers or _SPELLED_NUMBERS & exchange.vocabulary)
 
 
 def _is_periodic(text: str, end: int) -> bool:

@@ -25,13 +25,18 @@ def split_words(text: bytes) -> list[bytes]:
     return text.translate(_WORDS_ONLY).split()
 
 
+def vocabulary(words: str) -> frozenset[bytes]:
+    return frozenset(words.encode().split())
+
+
 def find_numbers(text: bytes) -> set[float]:
     """The unsigned numbers in `text`. A comma with no space after it separates thousands."""
-    numbers = set()
-    for token in set(text.translate(_NUMBERS_ONLY, b",").split()):
-        if token.replace(b".", b"", 1).rstrip(b".").isdigit():
-            numbers.add(float(token.rstrip(b".")))
-    return numbers
+    tokens = set((text + b" ").translate(_NUMBERS_ONLY, b",").replace(b". ", b" ").split())
+    try:
+        return set(map(float, tokens))
+    except ValueError:
+        trimmed = (token.rstrip(b".") for token in tokens)
+        return {float(token) for token in trimmed if token and token.count(b".") < 2}
 
 
 def edges(text: str) -> str:
@@ -47,6 +52,7 @@ class Exchange:
     """The edges of the last user message."""
     question_bytes: bytes
     question_words: list[bytes]
+    question_vocabulary: set[bytes]
     question_numbers: set[float]
     instructions: str
     """The edges of the system message, if the request starts with one, then `question`."""
@@ -55,6 +61,7 @@ class Exchange:
     text_bytes: bytes
     """The edges of `text`."""
     words: list[bytes]
+    vocabulary: set[bytes]
     numbers: set[float]
     answer: str | None
     is_stated: bool
@@ -72,6 +79,7 @@ class Exchange:
         question_bytes = to_bytes(question)
         text = visible_text(draft.text).strip()
         text_bytes = to_bytes(edges(text))
+        question_words, words = split_words(question_bytes), split_words(text_bytes)
         stated = stated_answer(text)
         answer = stated or bare_answer(text)
         return cls(
@@ -80,12 +88,14 @@ class Exchange:
             messages,
             question,
             question_bytes,
-            split_words(question_bytes),
+            question_words,
+            set(question_words),
             find_numbers(question_bytes),
             instructions,
             text,
             text_bytes,
-            split_words(text_bytes),
+            words,
+            set(words),
             find_numbers(text_bytes),
             answer,
             stated is not None,

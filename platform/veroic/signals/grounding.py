@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from veroic.signals.exchange import Exchange, split_words, to_bytes
+from veroic.signals.exchange import Exchange, split_words, to_bytes, vocabulary
 from veroic.signals.patterns import compile_pattern
 from veroic.signals.types import Signals
 from veroic.text.chat import content_text
@@ -32,18 +32,12 @@ _HEDGES = compile_pattern(
     rf"|(?:could|do){_NOT} (?:find|know)|not (?:known|specified|mentioned|provided|given))"
 )
 _MAX_HEDGES = 4
-_DOUBTS = frozenset(
-    b"however but wait actually mistake error incorrect instead again assume assuming cannot"
-    b" impossible approximately round rounded seems".split()
-)
 
-_CONTEXT_CUES = frozenset(
-    b"context passage passages document documents article excerpt sources paragraph".split()
-)
+_CONTEXT_CUES = vocabulary("context passage passages document documents article excerpt paragraph")
 _MIN_CONTEXT_BYTES = 120
 _MAX_CLAIMS = 10
 _NAME = re.compile(rb" (?<=[a-z,] )([A-Z][a-z]{2,}+|\d{3,}+)")
-_FILLERS = frozenset(b"the and yes not was are were has have had that this with for from".split())
+_FILLERS = vocabulary("the and yes not was are were has have had that this with for from")
 
 
 def measure(exchange: Exchange, signals: Signals) -> None:
@@ -52,9 +46,8 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     text, answer = exchange.text_bytes, exchange.answer
     is_refusal = _REFUSAL.search(text[:_OPENING_BYTES]) or (answer and _NO_ANSWER.match(answer))
     signals.checks["not_refusal"] = not is_refusal or bool(exchange.draft.tool_calls)
-    num_hedges = sum(1 for _ in islice(_HEDGES.finditer(text), _MAX_HEDGES))
+    num_hedges = len(list(islice(_HEDGES.finditer(text), _MAX_HEDGES)))
     signals.scores["certainty"] = 1 / (1 + num_hedges * min(1, 60 / (len(exchange.words) + 1)))
-    signals.features["doubts"] = len(_DOUBTS.intersection(exchange.words)) ** 0.5
     if (support := _support(exchange)) is not None:
         signals.scores["context_support"] = support
 
@@ -82,6 +75,6 @@ def _has_context(exchange: Exchange) -> bool:
         return True
     system = exchange.instructions[: len(exchange.instructions) - len(exchange.question)]
     return not (
-        _CONTEXT_CUES.isdisjoint(exchange.question_words)
+        _CONTEXT_CUES.isdisjoint(exchange.question_vocabulary)
         and _CONTEXT_CUES.isdisjoint(split_words(to_bytes(system)))
     )

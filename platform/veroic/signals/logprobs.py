@@ -10,6 +10,8 @@ from veroic.signals.types import Signals
 LOWEST_REAL = -1000.0
 """Servers send -9999 or minus infinity for a log-probability that they do not have."""
 _ROUNDING = 1e-3
+_FLOOR = 0.005
+_MARGIN_TOKENS = 2
 
 
 def measure(exchange: Exchange, signals: Signals) -> None:
@@ -29,14 +31,18 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     scores["logprob_mean"] = math.exp(total / count)
     scores["logprob_min"] = _probability(ranked[0])
     scores["logprob_quartile"] = _probability(ranked[count // 4])
-    signals.features["first_token"] = _probability(values[0])
-    signals.features["surprise"] = math.log(0.01 - total)
+    signals.features["surprise"] = math.log(_FLOOR - total)
+    signals.features["first_surprise"] = math.log(_FLOOR - min(values[0], 0.0))
     signals.features["num_tokens"] = math.log(count)
-    if exchange.answer:
+    answer, text = exchange.answer, exchange.draft.text
+    # A short reply that asks or exclaims is conversation, where many wordings are right.
+    if answer and (exchange.is_stated or not ("?" in answer or "!" in answer)):
         # A draft has no token boundaries, so the answer's tokens are found by proportion.
-        text = exchange.draft.text
-        start = max(text.rfind(exchange.answer), 0) * count // len(text)
-        scores["logprob_answer"] = _probability(values[max(start - 2, 0) :].min())
+        start = text.rfind(answer)
+        if start >= 0:
+            first = max(start * count // len(text) - _MARGIN_TOKENS, 0)
+            last = (start + len(answer)) * count // len(text) + _MARGIN_TOKENS
+            scores["logprob_answer"] = _probability(values[first:last].min())
 
 
 def _probability(logprob: float) -> float:

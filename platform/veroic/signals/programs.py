@@ -1,7 +1,6 @@
 """What can be told of the Python in a draft without running it."""
 
 import builtins
-import math
 import symtable
 import textwrap
 
@@ -27,7 +26,6 @@ def measure(exchange: Exchange, signals: Signals) -> None:
             num_broken += block.strip() not in exchange.question
     if tables or num_broken:
         signals.checks["code_parses"] = not num_broken
-    signals.features["code_lines"] = math.log1p(sum(block.count("\n") for block in blocks))
     signals.features["undefined_names"] = float(_has_undefined_names(tables))
 
 

@@ -6,6 +6,9 @@ import re
 MAX_ANSWER_CHARS = 400
 MAX_BARE_WORDS = 16
 
+UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
+"""A Chinese or Japanese character. Those scripts have no spaces, so each counts as a word."""
+
 # Possessive quantifiers and the look-behind keep a search linear on a run of digits.
 _NUMBER = re.compile(
     r"(?:(?<![\w)\]}])-)?(?<![\d.])(?:\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?|\.\d++)(?:/\d++)?", re.ASCII
@@ -112,8 +115,11 @@ def _statement(text: str) -> str | None:
 
 
 def bare_answer(text: str) -> str | None:
+    """Visible text that is only an answer: one short line, or one list or object."""
     text = text.strip()
     if len(text) > MAX_ANSWER_CHARS or "\n" in text:
         return None
-    is_short = len(text.split()) <= MAX_BARE_WORDS or text.startswith(("[", "(", "{"))
-    return text.removesuffix(".") or None if is_short else None
+    is_short = len(text.split()) <= MAX_BARE_WORDS and len(UNSPACED.findall(text)) <= MAX_BARE_WORDS
+    if is_short or text.startswith(("[", "(", "{")):
+        return text.removesuffix(".") or None
+    return None

@@ -6,7 +6,7 @@ import re
 import string
 from collections import Counter
 
-from veroic.text.answers import MAX_ANSWER_CHARS, final_answer, last_number, visible_text
+from veroic.text.answers import MAX_ANSWER_CHARS, UNSPACED, final_answer, last_number, visible_text
 
 _DROP_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
@@ -31,7 +31,7 @@ def normalize(text: str) -> str:
 
 def token_f1(a: str, b: str) -> float:
     """The harmonic mean of the shares of each text's normalized words that the other has."""
-    words_a, words_b = Counter(normalize(a).split()), Counter(normalize(b).split())
+    words_a, words_b = Counter(_words(a)), Counter(_words(b))
     if not words_a or not words_b:
         return float(a.strip().lower() == b.strip().lower())
     return 2 * (words_a & words_b).total() / (words_a.total() + words_b.total())
@@ -99,6 +99,10 @@ def agreement(text_a: str, text_b: str) -> float:
     return _phrase_agreement(a, b)
 
 
+def _words(text: str) -> list[str]:
+    return normalize(text if text.isascii() else UNSPACED.sub(r" \g<0> ", text)).split()
+
+
 def _conclusion(text: str) -> str:
     return text.strip()[-MAX_ANSWER_CHARS:].rpartition("\n")[2].removesuffix(".")
 
@@ -114,7 +118,7 @@ def _is_exact(answer: str) -> bool:
 
 
 def _phrase_agreement(a: str, b: str) -> float:
-    short, long = sorted((set(normalize(a).split()), set(normalize(b).split())), key=len)
+    short, long = sorted((set(_words(a)), set(_words(b))), key=len)
     if short and short <= long and ("not" in short) == ("not" in long):
         return 1.0
     # Each has a word that the other lacks, and that word is often the answer itself.
