@@ -2,8 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Annotated, Any, Self
 
 from msgspec import Meta, Struct
@@ -22,16 +25,20 @@ from veroic.signals.signal_set import SIGNALS_VERSION
 from veroic.signals.types import PAID_SIGNALS
 from veroic.text.chat import Route
 
+MAX_SAMPLES = 128
+
 
 class PaidFit(Struct, frozen=True):
     """The observation model fitted again, with the paid signals."""
 
     model: ObservationModel
     signals: Annotated[tuple[str, ...], Meta(min_length=1)]
-    num_samples: Annotated[int, Meta(ge=0, le=128)]
+    num_samples: Annotated[int, Meta(ge=0, le=MAX_SAMPLES)]
     rise: float
     fall: float
     """How far the paid signals plausibly move the worth, up and down."""
+    always: bool = False
+    """Buy them for every request, as the paper does."""
 
     def __post_init__(self) -> None:
         if not set(self.signals) <= set(PAID_SIGNALS):
@@ -136,8 +143,25 @@ def load_bundle(uri: str) -> Bundle:
 
 
 def save_bundle(bundle: Bundle, uri: str) -> None:
-    try:
+    with _writing(uri):
         for name, content in bundle.to_files().items():
             storage.write_bytes(storage.join(uri, name), content)
+
+
+def require_writable(uri: str) -> None:
+    """Fail before the training, not after it. A local folder is not created yet."""
+    if "://" in uri:
+        storage.resolve(uri)
+        return
+    path = Path(storage.absolute(uri))
+    with _writing(uri):
+        TemporaryFile(dir=next(p for p in (path, *path.parents) if p.exists())).close()
+
+
+@contextmanager
+def _writing(uri: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise VeroicError(f"cannot write the bundle to {uri}: {error}") from error
+        reason = error.strerror or error
+        raise VeroicError(f"cannot write the bundle to the folder {uri}: {reason}") from error

@@ -51,9 +51,9 @@ class Decider:
     def new_ledger(self, *, budget: float, burst: float, credits: float) -> Ledger:
         return Ledger(self.pricing, budget=budget, burst=burst, credits=credits)
 
-    @staticmethod
-    def new_paid_allowance(budget: float) -> Allowance:
-        return Allowance(min(1.0, PAID_BUDGET * budget), PAID_BURST, PAID_BURST)
+    def new_paid_allowance(self, budget: float) -> Allowance:
+        always = self.bundle.paid is not None and self.bundle.paid.always
+        return Allowance(1.0 if always else min(1.0, PAID_BUDGET * budget), PAID_BURST, PAID_BURST)
 
     def observe(self, signals: Signals) -> Evidence:
         """The paid fit answers only when every paid score that it was fitted with is there."""
@@ -80,7 +80,7 @@ class Decider:
         paid = self.bundle.paid
         if paid is None or assessment.evidence.paid:
             return False
-        return assessment.worth - paid.fall < price <= assessment.worth + paid.rise
+        return paid.always or -paid.fall < price - assessment.worth <= paid.rise
 
     def is_candidate(self, assessment: Assessment, price: float) -> bool:
         return assessment.worth >= price

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from msgspec import Struct
@@ -31,6 +32,11 @@ class Evidence:
     """The encoder's vector."""
     checks: dict[str, bool]
     paid: bool = False
+
+    @classmethod
+    def from_heads(cls, heads: Array, inputs: Array, checks: dict[str, bool], paid: bool) -> Self:
+        wrong, rescue, spoil, offset = heads.tolist()
+        return cls(wrong, sigmoid(rescue), sigmoid(spoil), offset, inputs, checks, paid)
 
     def gain(self, risk: float) -> float:
         """The accuracy that escalating is expected to add."""
@@ -90,7 +96,4 @@ class ObservationModel(Struct, frozen=True):
             heads += network(inputs)
         if self.terms is not None:
             heads += self.terms(signals.terms)
-        wrong, rescue, spoil, offset = heads.tolist()
-        return Evidence(
-            wrong, sigmoid(rescue), sigmoid(spoil), offset, inputs, signals.checks, paid
-        )
+        return Evidence.from_heads(heads, inputs, signals.checks, paid)

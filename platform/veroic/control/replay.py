@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from veroic.control.decider import Assessment, Decider, Stream
-from veroic.control.ledger import Ledger
+from veroic.control.ledger import Allowance, Ledger
 from veroic.control.observation import Evidence
 from veroic.signals.types import Signals
 
@@ -44,7 +44,7 @@ class Replay:
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self._paid_allowance = Decider.new_paid_allowance(ledger.budget)
+        self._paid_allowance: Allowance | None = None
         self._streams: dict[Hashable, Stream] = defaultdict(Stream)
 
     def step(self, row: Observed) -> Outcome:
@@ -63,6 +63,8 @@ class Replay:
         """The row's assessment, after any paid signals that the served rule buys at this price."""
         decider, stream = row.decider, self._streams[row.stream]
         assessment = decider.judge(stream, row.free)
+        if self._paid_allowance is None:
+            self._paid_allowance = decider.new_paid_allowance(self.ledger.budget)
         self._paid_allowance.earn()
         if row.paid and decider.wants_paid(assessment, price) and self._paid_allowance.take():
             return decider.judge(stream, row.paid)

@@ -1,0 +1,55 @@
+"""`veroic decide`."""
+
+from typing import Annotated
+
+import typer
+
+from veroic.errors import VeroicError
+
+
+def decide(
+    bundle: Annotated[str, typer.Argument(help="A folder that `veroic train` wrote.")],
+    recordings: Annotated[list[str], typer.Argument(help="Files or folders, by path or URI.")],
+    budget: Annotated[float, typer.Option(help="The share of rows that may escalate.")] = 0.05,
+    burst: Annotated[int, typer.Option(min=0, max=10**9, help="The most credits saved.")] = 10,
+    credits: Annotated[
+        int, typer.Option(min=0, help="Credits to start with. A new gateway has --burst.")
+    ] = 0,
+    config: Annotated[
+        str, typer.Option(help="The training preset or file whose `signals` to measure with.")
+    ] = "default",
+) -> None:
+    """Run the served controller over rows in order, as JSON Lines: id, risk, route."""
+    import json
+    import sys
+    from collections import defaultdict
+
+    from veroic.cli.progress import progress_bar
+    from veroic.control.bundle import load_bundle
+    from veroic.control.decider import Decider
+    from veroic.control.replay import Observed, Replay
+    from veroic.data.observe import observe_rows
+    from veroic.data.recordings import read_recordings
+    from veroic.signals.signal_set import SignalSet
+    from veroic.training.config import load_config
+
+    if not 0 <= budget <= 1:
+        raise VeroicError(f"--budget is a share from 0 to 1, such as 0.05, not {budget}")
+    decider = Decider(load_bundle(bundle))
+    signal_settings = load_config(config).signals
+    decider.bundle.check_serves({}, SignalSet(signal_settings).custom_names)
+    tenants: dict[str | None, Replay] = defaultdict(
+        lambda: Replay(decider.new_ledger(budget=budget, burst=burst, credits=credits))
+    )
+    num_rows = num_escalated = 0
+    with progress_bar("Deciding") as show:
+        for row, signals, paid in observe_rows(read_recordings(*recordings), signal_settings):
+            outcome = tenants[row.tenant].step(Observed.of(decider, signals, paid, row.stream))
+            route = "enhanced" if outcome.escalated else "default"
+            print(json.dumps({"id": row.id, "risk": outcome.risk, "route": route}))
+            num_rows += 1
+            num_escalated += outcome.escalated
+            if not sys.stdout.isatty():
+                show(num_rows, None)
+    share = num_escalated / num_rows
+    print(f"{num_escalated} of {num_rows} rows escalated ({share:.1%})", file=sys.stderr)

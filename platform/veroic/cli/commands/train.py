@@ -1,0 +1,63 @@
+"""`veroic train`."""
+
+from typing import Annotated
+
+import typer
+
+from veroic.errors import VeroicError
+
+
+def train(
+    recordings: Annotated[list[str], typer.Argument(help="Files or folders, by path or URI.")],
+    out: Annotated[str, typer.Option(help="The folder to write the bundle to.")],
+    config: Annotated[
+        str, typer.Option(help="A preset (default, paper) or a YAML file.")
+    ] = "default",
+    budget: Annotated[
+        float, typer.Option(help="The budget that checkpoints are compared at.")
+    ] = 0.05,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, help="Overrides the config's seed.")
+    ] = None,
+) -> None:
+    """Fit the belief model, train the policy with RLlib, and write a bundle."""
+    import json
+    import sys
+
+    from veroic.cli.progress import progress_bar
+    from veroic.control.bundle import require_writable, save_bundle
+    from veroic.training.config import load_config
+    from veroic.training.dataset import load_dataset
+    from veroic.training.fit import fit
+    from veroic.training.rllib.trainer import ActorTrainer
+
+    if not 0 < budget < 1:
+        raise VeroicError(f"--budget is a share above 0 and below 1, such as 0.05, not {budget}")
+    settings = load_config(config)
+    if seed is not None:
+        settings = settings.model_copy(update={"seed": seed})
+    require_writable(out)
+    with progress_bar("Reading rows") as show:
+        dataset = load_dataset(recordings, settings, progress=show)
+    print(f"Fitting the belief model on {len(dataset)} rows", file=sys.stderr)
+    fitted = fit(dataset, settings)
+    del dataset
+    print("Starting RLlib", file=sys.stderr)
+    with ActorTrainer(settings) as trainer, progress_bar("Training the policy") as show:
+        bundle = trainer.train(fitted, budget=budget, progress=show)
+    save_bundle(bundle, out)
+    summary = {
+        "bundle": out,
+        "id": bundle.id,
+        "labels": bundle.labels,
+        "calibrated": bundle.calibrated,
+        "paid_signals": bundle.paid_signals,
+    }
+    print(json.dumps(summary | bundle.training, indent=2))
+    if not bundle.calibrated:
+        print(
+            "The labels are mostly agreement between the two models, so the risk is the chance "
+            "that they differ, not that the draft is wrong.",
+            file=sys.stderr,
+        )
+    print(f"Serve it with: veroic serve --bundle {out}", file=sys.stderr)

@@ -1,0 +1,119 @@
+"""Recordings as training examples: signals, labels and weights, without the texts."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+
+import msgspec
+
+from veroic.data.labels import Label, with_labels
+from veroic.data.observe import observe_rows
+from veroic.data.recording import Attempt, Recording
+from veroic.data.recordings import SUFFIXES, read_recordings
+from veroic.data.tables import list_files
+from veroic.signals.signal_set import SignalSet
+from veroic.signals.types import Signals
+from veroic.text.chat import Route
+from veroic.training.config import TrainingConfig
+
+Progress = Callable[[int, int | None], None]
+
+
+@dataclass(slots=True, frozen=True)
+class Example:
+    id: str
+    task: str | None
+    """For reports. It is never a feature."""
+    signals: Signals
+    paid: dict[str, float]
+    label: Label
+    weight: float
+    """Of the draft's label."""
+    enhanced_weight: float
+    """Of the enhanced answer's label: the clipped inverse of the chance of having one."""
+    group: int
+    """Equal for equal prompts, which a split keeps on one side."""
+    stream: tuple[str | None, str | None]
+    time: float | None
+    default: Attempt
+    enhanced: Attempt | None
+    """The attempts' models and token counts. Their texts are blank."""
+
+
+@dataclass(slots=True, frozen=True)
+class Dataset:
+    """Examples in the order in which they arrived."""
+
+    examples: list[Example]
+    custom_signals: tuple[str, ...] = ()
+    ordered: bool = True
+    """False where the order is only that of files, which says nothing of traffic."""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def take(self, indices: Iterable[int]) -> "Dataset":
+        """The examples at `indices`, as traffic that arrived in that order."""
+        return Dataset([self.examples[index] for index in indices], self.custom_signals)
+
+    @property
+    def models(self) -> dict[Route, str]:
+        """The model of each route that has exactly one."""
+        names: dict[Route, set[str]] = {
+            "default": {example.default.model for example in self.examples},
+            "enhanced": {example.enhanced.model for example in self.examples if example.enhanced},
+        }
+        named = {route: found - {""} for route, found in names.items()}
+        return {route: found.pop() for route, found in named.items() if len(found) == 1}
+
+
+def load_dataset(
+    uris: Sequence[str], config: TrainingConfig, *, progress: Progress | None = None
+) -> Dataset:
+    dataset = from_rows(read_recordings(*uris), config, progress=progress)
+    if all(example.time is not None for example in dataset.examples):
+        return replace(dataset, examples=sorted(dataset.examples, key=attrgetter("time")))
+    return replace(dataset, ordered=len(uris) == 1 and len(list_files(uris[0], SUFFIXES)) == 1)
+
+
+def from_rows(
+    rows: Iterable[Recording], config: TrainingConfig, *, progress: Progress | None = None
+) -> Dataset:
+    to_label, to_observe = itertools.tee(rows)
+    observed = zip(with_labels(to_label), observe_rows(to_observe, config.signals), strict=True)
+    examples = []
+    for (row, label), (_, signals, paid) in observed:
+        examples.append(_example(row, signals, paid, label, config.fit.max_weight))
+        if progress:
+            progress(len(examples), None)
+    return Dataset(examples, SignalSet(config.signals).custom_names)
+
+
+def _example(
+    row: Recording, signals: Signals, paid: dict[str, float], label: Label, max_weight: float
+) -> Example:
+    inverse = 1.0 if row.propensity is None else 1.0 / max(row.propensity, 1.0 / max_weight)
+    # A live draft that has an enhanced answer beside it was judged by way of that answer.
+    by_enhanced = row.enhanced is not None and label.source in ("agreement", "feedback")
+    prompt = hashlib.blake2b(msgspec.json.encode(row.messages, order="sorted"), digest_size=7)
+    return Example(
+        id=row.id,
+        task=row.task,
+        signals=signals,
+        paid=paid,
+        label=label,
+        weight=inverse if by_enhanced else 1.0,
+        enhanced_weight=inverse,
+        group=int.from_bytes(prompt.digest()),
+        stream=(row.tenant, row.stream),
+        time=row.time,
+        default=_blank(row.default),
+        enhanced=row.enhanced and _blank(row.enhanced),
+    )
+
+
+def _blank(attempt: Attempt) -> Attempt:
+    samples = [""] * len(attempt.samples)
+    return msgspec.structs.replace(attempt, text="", tool_calls=[], logprobs=[], samples=samples)

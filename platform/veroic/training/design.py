@@ -1,0 +1,90 @@
+"""Examples as matrices, through the encoder that the gateway serves."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from veroic.control.encoder import Column, Encoder
+from veroic.control.network import Array
+from veroic.signals.types import Signals
+from veroic.training.dataset import Example
+from veroic.training.regression import fit_affine_sigmoid
+
+MIN_DEVIATION = 1e-6
+CHECK_SCALE = 2.0
+"""Checks are not standardised: a failure seen a few times would get a weight that it has not earned."""
+
+
+def signals_of(example: Example, paid: bool) -> Signals:
+    return example.signals.with_scores(example.paid) if paid else example.signals
+
+
+def values_by_name(rows: Iterable[Mapping[str, float]]) -> dict[str, Array]:
+    """The values that each signal took, where it was present."""
+    values = defaultdict(list)
+    for row in rows:
+        for name, value in row.items():
+            values[name].append(value)
+    return {name: np.array(values[name], float) for name in sorted(values)}
+
+
+def fit_encoder(
+    examples: Sequence[Example],
+    *,
+    paid: bool = False,
+    held_out: Sequence[Example] = (),
+    checks: bool = True,
+) -> Encoder:
+    """Standardise every signal, and calibrate the soft scores on `held_out` (Eq. 3, A.3)."""
+    signals = [signals_of(example, paid) for example in examples]
+    check_columns = [
+        Column(name, float(values.mean()), CHECK_SCALE)
+        for name, values in values_by_name(s.checks for s in signals if checks).items()
+    ]
+    score_columns = [
+        _standardised(name, values, _calibration(name, values, held_out, paid))
+        for name, values in values_by_name(s.scores for s in signals).items()
+    ]
+    features = values_by_name(s.features for s in signals)
+    request_last = sorted(features, key=lambda name: name.startswith("request_"))
+    feature_columns = [_standardised(name, features[name]) for name in request_last]
+    return Encoder(tuple(check_columns), tuple(score_columns), tuple(feature_columns))
+
+
+def encode(encoder: Encoder, examples: Sequence[Example], *, paid: bool = False) -> Array:
+    matrix = np.empty((len(examples), len(encoder.columns)))
+    for row, example in zip(matrix, examples, strict=True):
+        row[:] = encoder(signals_of(example, paid))
+    return matrix
+
+
+def _standardised(
+    name: str, values: Array, calibration: tuple[float, float] | None = None
+) -> Column:
+    if calibration:
+        values = expit(calibration[0] * values + calibration[1])
+    deviation = float(values.std())
+    scale = 1 / deviation if deviation > MIN_DEVIATION else 0.0
+    return Column(name, float(values.mean()), scale, calibration)
+
+
+def _calibration(
+    name: str, values: Array, held_out: Sequence[Example], paid: bool
+) -> tuple[float, float] | None:
+    rows = [
+        (score, example.label.default, example.weight)
+        for example in held_out
+        if example.label.default is not None
+        and (score := signals_of(example, paid).scores.get(name)) is not None
+    ]
+    deviation = float(values.std())
+    if not rows or deviation <= MIN_DEVIATION:
+        return None
+    scores, targets, weights = np.array(rows).T
+    # A flat map would lose the score for good on the word of one small split.
+    a, b = fit_affine_sigmoid(
+        scores / deviation, targets, weights, slope=0.3, penalty=4, least=0.05
+    )
+    return a / deviation, b

@@ -1,0 +1,130 @@
+"""Everything in a bundle but the actor. It needs no Ray."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from veroic.control.bundle import MAX_SAMPLES, Bundle, PaidFit
+from veroic.control.decider import Decider, Stream
+from veroic.control.logistic import sigmoid
+from veroic.control.observation import Evidence, ObservationModel
+from veroic.control.price import Pricing
+from veroic.control.replay import Observed
+from veroic.signals.types import PAID_SIGNALS, SELF_CONSISTENCY
+from veroic.training import summary
+from veroic.training.config import FitSettings, TrainingConfig
+from veroic.training.dataset import Dataset, Example
+from veroic.training.design import encode, fit_encoder
+from veroic.training.memory import fit_memory
+from veroic.training.observation import fit_observation
+from veroic.training.sufficiency import require_enough, shortfall
+from veroic.training.targets import Targets
+
+PAID_REACH = 0.9
+"""The paid signals' reach is this quantile of how far they move a gain, each way."""
+
+
+@dataclass(slots=True, frozen=True)
+class Fit:
+    bundle: Bundle
+    """It has no actor, so it ranks by the fitted gain."""
+    rows: list[Observed]
+    """Each example's evidence, from models that never saw its label."""
+    targets: Targets
+    folds: np.ndarray
+
+
+def fit(dataset: Dataset, config: TrainingConfig) -> Fit:
+    require_enough(dataset.examples)
+    # The matrices are small: BLAS threads only slow them, and make sums vary with the machine.
+    with threadpool_limits(1):
+        return _fit(dataset, config.fit, config.seed)
+
+
+def _fit(dataset: Dataset, settings: FitSettings, seed: int) -> Fit:
+    examples = dataset.examples
+    folds = assign_folds(examples, settings.num_folds, seed)
+    free_model, free = _observe(examples, folds, settings, paid=False)
+    paid_fit, paid = _fit_paid(examples, folds, free, settings)
+    memory = fit_memory(
+        examples,
+        np.array([evidence.log_odds for evidence in free]),
+        window=settings.window,
+        ordered=dataset.ordered,
+        always=settings.encoder == "paper",
+    )
+    risks = [memory.update(Stream(), e.log_odds, e.checks) for e in free]
+    gains = [evidence.gain(risk) for evidence, risk in zip(free, risks, strict=True)]
+    targets = Targets.of(examples)
+    bundle = Bundle(
+        models=dataset.models,
+        labels=summary.label_sources(examples),
+        calibrated=summary.is_calibrated(examples),
+        custom_signals=dataset.custom_signals,
+        trained_until=max((e.time for e in examples if e.time is not None), default=None),
+        training=summary.describe(examples, targets, np.array(risks)) | {"seed": seed},
+        signal_stats=summary.signal_stats(examples, np.array(risks)),
+        pricing=Pricing.from_worths(gains, min_gain=settings.min_gain),
+        memory=memory,
+        free=free_model,
+        paid=paid_fit,
+    )
+    decider = Decider(bundle)
+    rows = [Observed(decider, free[i], paid.get(i), e.stream) for i, e in enumerate(examples)]
+    return Fit(bundle, rows, targets, folds)
+
+
+def assign_folds(examples: Sequence[Example], num_folds: int, seed: int) -> np.ndarray:
+    """Random folds that keep equal prompts together, and share out the labelled ones evenly."""
+    groups, group_of = np.unique([example.group for example in examples], return_inverse=True)
+    is_labelled = np.zeros(len(groups), bool)
+    is_labelled[group_of[[example.label.default is not None for example in examples]]] = True
+    order = np.lexsort((np.random.default_rng(seed).random(len(groups)), is_labelled))
+    folds: np.ndarray = np.argsort(order)[group_of] % num_folds
+    return folds
+
+
+def _observe(
+    examples: Sequence[Example], folds: np.ndarray, settings: FitSettings, *, paid: bool
+) -> tuple[ObservationModel, list[Evidence]]:
+    full = settings.encoder == "full"
+    held_out = [example for example, fold in zip(examples, folds, strict=True) if fold == 0]
+    encoder = fit_encoder(examples, paid=paid, held_out=held_out, checks=full)
+    model, heads = fit_observation(encoder, examples, folds, paid=paid, full=full)
+    inputs = encode(encoder, examples, paid=paid)
+    evidence = [
+        Evidence.from_heads(row, vector, example.signals.checks, paid)
+        for example, row, vector in zip(examples, heads, inputs, strict=True)
+    ]
+    return model, evidence
+
+
+def _fit_paid(
+    examples: Sequence[Example], folds: np.ndarray, free: list[Evidence], settings: FitSettings
+) -> tuple[PaidFit | None, dict[int, Evidence]]:
+    """A second fit on the rows that have the paid signals, and their evidence by row."""
+    common = [name for name in PAID_SIGNALS if _mostly_has(examples, name)]
+    having = [i for i, example in enumerate(examples) if example.paid.keys() >= set(common)]
+    subset = [
+        replace(examples[i], paid={name: examples[i].paid[name] for name in common}) for i in having
+    ]
+    if not (settings.paid_signals and common) or shortfall(subset):
+        return None, {}
+    model, evidence = _observe(subset, folds[having], settings, paid=True)
+    moves = [_gain(bought) - _gain(free[i]) for i, bought in zip(having, evidence, strict=True)]
+    rise, fall = (float(np.quantile(sign * np.array(moves), PAID_REACH)) for sign in (1, -1))
+    counts = [len(example.default.samples) for example in subset]
+    num_samples = min(int(np.median(counts)), MAX_SAMPLES) if SELF_CONSISTENCY in common else 0
+    paid_fit = PaidFit(model, tuple(common), num_samples, rise, fall, settings.encoder == "paper")
+    return paid_fit, dict(zip(having, evidence, strict=True))
+
+
+def _mostly_has(examples: Sequence[Example], name: str) -> bool:
+    has = [name in example.paid for example in examples if example.label.default is not None]
+    return sum(has) > len(has) / 2
+
+
+def _gain(evidence: Evidence) -> float:
+    return evidence.gain(sigmoid(evidence.log_odds))

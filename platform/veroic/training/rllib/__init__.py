@@ -1,0 +1,1 @@
+"""The constrained actor-critic, trained with RLlib."""

@@ -1,0 +1,138 @@
+"""One PPO Algorithm and its env runners, which can learn one problem after another."""
+
+import contextlib
+import logging
+import sys
+import tempfile
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import ray
+from ray.rllib.algorithms.ppo import PPOConfig
+from ray.rllib.core import DEFAULT_MODULE_ID
+from ray.rllib.core.rl_module.rl_module import RLModuleSpec
+from ray.rllib.utils.debug import update_global_seed_if_necessary
+from ray.tune.trainable import trainable
+
+from veroic.control.network import Array
+from veroic.training.config import TrainingConfig
+from veroic.training.rllib.environment import EscalationEnv, Rows
+from veroic.training.rllib.layout import Layout
+from veroic.training.rllib.learner import EscalationLearner
+from veroic.training.rllib.module import EscalationModule
+
+SAMPLE_TIMEOUT_S = 600
+
+
+def ppo_config(config: TrainingConfig, layout: Layout) -> Any:
+    rllib, policy = config.rllib, config.policy
+    num_envs = max(1, rllib.num_env_runners) * rllib.num_envs_per_runner
+    batch_size = num_envs * rllib.episode_length
+    env = {"layout": layout, "episode_length": rllib.episode_length, "gamma": rllib.gamma}
+    model = {"layout": layout, "residual": policy.residual, "hidden_size": policy.hidden_size}
+    ppo: Any = PPOConfig()  # type: ignore[no-untyped-call]
+    ppo.framework("torch")
+    ppo.environment(EscalationEnv, env_config=env, disable_env_checking=True)
+    ppo.env_runners(
+        num_env_runners=rllib.num_env_runners,
+        num_envs_per_env_runner=rllib.num_envs_per_runner,
+        # Reserving nothing, a job neither waits for what serving holds nor takes what it needs.
+        num_cpus_per_env_runner=0,
+        batch_mode="complete_episodes",
+        rollout_fragment_length=rllib.episode_length,
+        sample_timeout_s=SAMPLE_TIMEOUT_S,
+    )
+    # A runner that came back empty would break the seeded run without a word.
+    ppo.fault_tolerance(restart_failed_env_runners=False)
+    ppo.learners(num_learners=0, learner_class=EscalationLearner)
+    ppo.rl_module(rl_module_spec=RLModuleSpec(EscalationModule, model_config=model))
+    ppo.training(
+        train_batch_size_per_learner=batch_size,
+        minibatch_size=min(rllib.minibatch_size, batch_size),
+        num_epochs=rllib.num_epochs,
+        lr=rllib.learning_rate,
+        gamma=rllib.gamma,
+        lambda_=rllib.gae_lambda,
+        entropy_coeff=rllib.entropy_weight,
+        use_kl_loss=False,
+    )
+    return ppo.debugging(seed=config.seed, log_level="ERROR", log_sys_usage=False)
+
+
+def _envs(runner: Any) -> list[EscalationEnv]:
+    return [env.unwrapped for env in runner.env.unwrapped.envs]
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """RLlib warns of its own deprecated calls, and prints to standard output."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        logging.disable(disabled)
+
+
+class Session:
+    def __init__(self, config: TrainingConfig, layout: Layout) -> None:
+        self.layout = layout
+        self._seed = config.seed
+        self._logs = tempfile.TemporaryDirectory(prefix="veroic-rllib-")
+        # An Algorithm takes no folder for its logs, and would leave one in ~/ray_results.
+        with _quietly(), patch.object(trainable, "DEFAULT_STORAGE_PATH", self._logs.name):
+            self._algorithm = ppo_config(config, layout).build_algo()
+        learners = self._algorithm.learner_group.foreach_learner(lambda learner: learner)
+        self._learner = next(iter(learners)).get()
+        self.module: EscalationModule = self._learner.module[DEFAULT_MODULE_ID]
+
+    def restart(
+        self, rows: Rows, budgets: Sequence[float], inputs: Array, unit: float, temperature: float
+    ) -> None:
+        """Forget the last problem, so that the result is that of a new Algorithm."""
+        seed = self._seed
+        update_global_seed_if_necessary("torch", seed)
+        self.module.restart(inputs, unit=unit, temperature=temperature)
+        self._learner.get_optimizer().state.clear()
+        self._algorithm.env_runner_group.sync_weights(
+            from_worker_or_learner_group=self._algorithm.learner_group
+        )
+        reference = ray.put(rows)
+
+        def load(runner: Any) -> None:
+            own_rows, envs = ray.get(reference), _envs(runner)
+            first = max(runner.worker_index - 1, 0) * len(envs)
+            update_global_seed_if_necessary("torch", seed + first)
+            for index, env in enumerate(envs, first):
+                env.load(own_rows, budgets[index % len(budgets)], seed * 1_000_003 + index)
+
+        self._on_runners(load)
+
+    def iterate(self, prices: Mapping[float, float]) -> dict[float, float]:
+        """One round of sampling and learning at each budget's price. Gives each one's rate."""
+        self._on_runners(lambda runner: [e.set_price(prices[e.budget]) for e in _envs(runner)])
+        with _quietly():
+            self._algorithm.train()
+        rates = defaultdict(list)
+        for episodes in self._on_runners(
+            lambda runner: [(env.budget, env.discounted_rate) for env in _envs(runner)]
+        ):
+            for budget, rate in episodes:
+                rates[budget].append(rate)
+        return {budget: float(np.mean(found)) for budget, found in rates.items()}
+
+    def _on_runners(self, function: Any) -> list[Any]:
+        group = self._algorithm.env_runner_group
+        is_local = group.num_remote_env_runners() == 0
+        results: list[Any] = group.foreach_env_runner(function, local_env_runner=is_local)
+        return results
+
+    def close(self) -> None:
+        with _quietly():
+            self._algorithm.stop()
+        self._logs.cleanup()

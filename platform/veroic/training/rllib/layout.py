@@ -1,0 +1,45 @@
+"""Where each part of an observation lies, for the environment and the module alike."""
+
+import math
+from dataclasses import dataclass
+
+from veroic.control.actor import ESTIMATES, count_request_features
+from veroic.control.bundle import Bundle
+
+PADDING = 32
+"""Widths round up to this, so that one Algorithm serves fits whose signals differ a little."""
+
+PRICE, WRONG, LABEL_WEIGHT = range(3)
+"""The label and its weight are for the encoder's loss. Neither network sees them."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    num_actor_inputs: int
+    num_encoder_inputs: int
+    """For each of the free and the paid fit. Zero unless the encoder is trained jointly."""
+
+    @classmethod
+    def of(cls, bundle: Bundle, *, joint_encoder: bool) -> "Layout":
+        assert bundle.free is not None
+        encoder = (bundle.paid.model if bundle.paid else bundle.free).encoder
+        sizes = (
+            len(ESTIMATES) + count_request_features(bundle.free.encoder),
+            len(encoder.columns) if joint_encoder else 0,
+        )
+        return cls(*(math.ceil(size / PADDING) * PADDING for size in sizes))
+
+    @property
+    def actor(self) -> slice:
+        return slice(LABEL_WEIGHT + 1, LABEL_WEIGHT + 1 + self.num_actor_inputs)
+
+    @property
+    def encoders(self) -> slice:
+        return slice(self.actor.stop, self.size)
+
+    def encoder_start(self, paid: bool) -> int:
+        return self.actor.stop + paid * self.num_encoder_inputs
+
+    @property
+    def size(self) -> int:
+        return self.actor.stop + 2 * self.num_encoder_inputs

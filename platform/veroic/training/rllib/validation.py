@@ -1,0 +1,47 @@
+"""Choose among checkpoints by what they earn on held-out rows, under the served cap."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from veroic.control.bundle import Bundle
+from veroic.control.decider import Decider
+from veroic.control.network import Array
+from veroic.control.observation import Evidence, ObservationModel
+from veroic.control.replay import Observed, Replay
+from veroic.training.rllib.environment import Rows
+
+BURST = 10
+
+
+def earnings(checkpoint: Bundle, rows: Rows, budgets: list[float]) -> Array:
+    """Each row's reward, averaged over runs at `budgets` that start with no credit."""
+    decider = Decider(checkpoint)
+    observed = [_as_seen_by(decider, row) for row in rows.observed]
+    escalated = np.zeros(len(observed))
+    for budget in budgets:
+        replay = Replay(decider.new_ledger(budget=budget, burst=BURST, credits=0))
+        escalated += [replay.step(row).escalated for row in observed]
+    return escalated / len(budgets) * rows.rewards
+
+
+def beats(challenger: Array, holder: Array) -> bool:
+    """By more than a standard error of the paired difference, so that noise does not choose."""
+    difference = challenger - holder
+    return bool(difference.mean() > difference.std() / np.sqrt(len(difference)))
+
+
+def _as_seen_by(decider: Decider, row: Observed) -> Observed:
+    old, new = row.decider.bundle, decider.bundle
+    assert old.free and new.free
+    paid = row.paid
+    if paid and old.paid and new.paid:
+        paid = _moved(paid, old.paid.model, new.paid.model)
+    return Observed(decider, _moved(row.free, old.free, new.free), paid, row.stream)
+
+
+def _moved(evidence: Evidence, old: ObservationModel, new: ObservationModel) -> Evidence:
+    """Out-of-fold evidence, with the networks that joint training has added."""
+    for network in new.networks[len(old.networks) :]:
+        evidence = replace(evidence, log_odds=evidence.log_odds + network(evidence.inputs).item(0))
+    return evidence
