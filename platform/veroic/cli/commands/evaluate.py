@@ -1,0 +1,64 @@
+"""`veroic evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+
+def evaluate(
+    recordings: Annotated[list[str], typer.Argument(help="Files or folders, by path or URI.")],
+    out: Annotated[str, typer.Option(help="The folder for report.html and report.json.")],
+    bundle: Annotated[
+        str | None, typer.Option(help="Score this bundle as it is, and train nothing.")
+    ] = None,
+    config: Annotated[str, typer.Option(help="A training preset or a YAML file.")] = "default",
+    budget: Annotated[
+        float, typer.Option(help="For training, and for tables that show a single budget.")
+    ] = 0.05,
+    burst: Annotated[float, typer.Option(help="The most credits that can be saved up.")] = 10,
+    folds: Annotated[int, typer.Option(help="Of the cross-validation.")] = 5,
+    orders: Annotated[int, typer.Option(help="How many orders of the rows to average.")] = 5,
+    seed: Annotated[int, typer.Option(help="Draws the folds, orders and intervals.")] = 0,
+    rllib: Annotated[
+        bool, typer.Option(help="--no-rllib is a quick look: no Ray, and ranking by fitted gain.")
+    ] = True,
+    cost_ratio: Annotated[
+        float | None,
+        typer.Option(
+            help="A large-model token's cost in small-model tokens.",
+            show_default="10, or 1 where both are one model",
+        ),
+    ] = None,
+) -> None:
+    """Report what each budget buys, beside the baselines, on rows that training never saw."""
+    import sys
+
+    from rich.console import Console
+
+    from veroic import storage
+    from veroic.cli.progress import progress_bar
+    from veroic.control.bundle import load_bundle
+    from veroic.data.recordings import read_recordings
+    from veroic.evaluation import run
+    from veroic.evaluation.config import EvaluationSettings
+    from veroic.evaluation.outcomes import Sample
+    from veroic.evaluation.report import HTML_NAME, require_writable, write_report
+    from veroic.evaluation.summary import summary
+    from veroic.training.config import load_config
+
+    options = {"budget": budget, "burst": burst, "folds": folds, "orders": orders, "seed": seed}
+    settings = EvaluationSettings.parse(
+        options | {"rllib": rllib, "cost_ratio": cost_ratio}, origin="veroic evaluate"
+    )
+    training_config = load_config(config)
+    given = load_bundle(bundle) if bundle else None
+    require_writable(out)
+    with progress_bar("Reading rows") as show:
+        sample = Sample.of(read_recordings(*recordings), training_config, show)
+    with progress_bar("Evaluating") as show:
+        report = run.evaluate(
+            sample, training_config, settings, bundle=given, recordings=recordings, progress=show
+        )
+    write_report(report, out)
+    Console(highlight=False).print(summary(report))
+    print(f"Wrote {storage.join(out, HTML_NAME)}", file=sys.stderr)

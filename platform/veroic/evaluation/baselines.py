@@ -1,0 +1,128 @@
+"""The paper's baselines (A.2) and ablations (Table 4)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from msgspec import structs
+from sklearn.linear_model import LogisticRegression
+
+from veroic.control.belief import Memory
+from veroic.control.bundle import Bundle
+from veroic.control.decider import Decider
+from veroic.control.logistic import sigmoid
+from veroic.control.observation import Evidence
+from veroic.control.price import Pricing
+from veroic.control.replay import Observed
+from veroic.evaluation.folds import Fold, FoldDecider
+from veroic.evaluation.intervals import Floats, weighted_mean
+from veroic.evaluation.methods import NO_FLOOR, ByRule, ByScore, Method, Served
+from veroic.evaluation.outcomes import Outcomes
+from veroic.training.dataset import Dataset
+from veroic.training.design import encode, fit_encoder
+
+HASH_RANGE = 1 << 24
+
+
+def rules(dataset: Dataset, rng: np.random.Generator) -> dict[str, Method]:
+    """The baselines that learn nothing."""
+    hashes = np.array([example.group % HASH_RANGE / HASH_RANGE for example in dataset.examples])
+    failed = np.array([not all(example.signals.checks.values()) for example in dataset.examples])
+    return {
+        "output_trigger": ByRule(lambda order, budget: failed[order]),
+        # Asking always gets every (1 / budget)-th request, as that is when a credit is whole.
+        "periodic": ByRule(lambda order, budget: np.ones(len(order), bool)),
+        "random": ByRule(lambda order, budget: rng.random(len(order)) < budget),
+        "fixed": ByRule(lambda order, budget: hashes[order] < budget),
+    }
+
+
+def confidence_threshold(dataset: Dataset, outcomes: Outcomes, folds: Sequence[Fold]) -> Method:
+    """Ranks by the one free signal that each fold's training rows favour, calibrated on them."""
+    risks = np.full(len(dataset), 0.5)
+    for fold in folds:
+        known = fold.train[outcomes.draft_weight[fold.train] > 0]
+        if not len(known):
+            continue
+        train, test = dataset.take(known).examples, dataset.take(fold.test).examples
+        encoder = fit_encoder(train)
+        wrong, weights = 1 - outcomes.default[known], outcomes.draft_weight[known]
+        inputs = encode(encoder, train)
+        best = [_most_correlated(inputs, wrong, weights)]
+        # A score between 0 and 1 enters as a wrong row and a right row that share its weight.
+        model = LogisticRegression().fit(
+            np.tile(inputs[:, best], (2, 1)),
+            np.repeat([1, 0], len(known)),
+            np.concatenate([weights * wrong, weights * (1 - wrong)]) + 1 / len(known),
+        )
+        risks[fold.test] = model.predict_proba(encode(encoder, test)[:, best])[:, 1]
+    return ByScore(risks, is_risk=True)
+
+
+def _most_correlated(inputs: Floats, target: Floats, weights: Floats) -> int:
+    centered = inputs.T - weighted_mean(inputs.T, weights)[:, None]
+    spread = np.sqrt(weighted_mean(centered**2, weights)) + NO_FLOOR
+    return int(np.argmax(np.abs(weighted_mean(centered * target, weights)) / spread))
+
+
+def risk_predictor(fitted: Sequence[Observed]) -> Method:
+    """Ranks by Veroic's own fitted chance of a wrong draft, one request at a time."""
+    return _by_risk(without_memory(fitted).rows, frozen_at=None)
+
+
+def without_adaptive_policy(served: Sequence[Observed], budget: float) -> Method:
+    """The belief's risk against a threshold that never moves."""
+    return _by_risk(served, frozen_at=budget)
+
+
+def without_memory(served: Sequence[Observed]) -> Served:
+    def forget(bundle: Bundle) -> Bundle:
+        return structs.replace(bundle, memory=Memory(bundle.memory.base_risk))
+
+    return Served.of(_with_bundles(served, forget))
+
+
+def without_risk_signals(dataset: Dataset) -> Dataset:
+    """No hard checks and no soft scores: what is left is the text's own term of Eq. 5."""
+    examples = [
+        replace(example, signals=replace(example.signals, checks={}, scores={}), paid={})
+        for example in dataset.examples
+    ]
+    return replace(dataset, examples=examples)
+
+
+def _by_risk(rows: Sequence[Observed], *, frozen_at: float | None) -> Method:
+    """Make the worth the risk. It buys paid signals by the served rule, on the risk's scale."""
+    risks = np.array([sigmoid(row.free.log_odds) for row in rows])
+    gains = np.array([row.free.gain(risk) for row, risk in zip(rows, risks, strict=True)])
+    scale = float(risks.std() / max(gains.std(), NO_FLOOR))
+    pricing = Pricing.from_worths(risks, min_gain=NO_FLOOR)
+    if frozen_at is not None:
+        pricing = structs.replace(pricing, frozen=pricing.at(frozen_at))
+
+    def rank_by_risk(bundle: Bundle) -> Bundle:
+        paid = bundle.paid
+        if paid is not None:
+            paid = structs.replace(paid, rise=paid.rise * scale, fall=paid.fall * scale)
+        return structs.replace(bundle, actor=None, paid=paid, pricing=pricing)
+
+    def as_risk(evidence: Evidence) -> Evidence:
+        return replace(evidence, rescue=1.0, spoil=0.0, offset=0.0)
+
+    return Served.of(
+        [
+            replace(row, free=as_risk(row.free), paid=row.paid and as_risk(row.paid))
+            for row in _with_bundles(rows, rank_by_risk)
+        ]
+    )
+
+
+def _with_bundles(rows: Sequence[Observed], change: Callable[[Bundle], Bundle]) -> list[Observed]:
+    """The same evidence, judged by changed bundles."""
+
+    @cache
+    def changed(decider: Decider) -> Decider:
+        return FoldDecider(change(decider.bundle))
+
+    return [replace(row, decider=changed(row.decider)) for row in rows]

@@ -1,0 +1,26 @@
+"""The settings of `veroic evaluate`."""
+
+from pydantic import Field
+
+from veroic.settings import Settings
+
+BUDGETS = (0.01, 0.02, 0.05, 0.1, 0.2)
+
+
+class EvaluationSettings(Settings):
+    folds: int = Field(5, ge=2, le=20)
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Draws the folds, the orders and the intervals. Training has its own, in its config."""
+    rllib: bool = True
+    """Whether each fold trains an actor. Without one, Veroic ranks by the fitted gain."""
+    budget: float = Field(0.05, gt=0, le=1)
+    """Of training, and of every table that shows a single budget."""
+    burst: float = Field(10, ge=1, le=1e6)
+    orders: int = Field(5, ge=1, le=100)
+    episodes: int = Field(30, ge=1, le=1000)
+    cost_ratio: float | None = Field(None, gt=0)
+    """An enhanced token's cost in default tokens. Unset: 10, or 1 where both are one model."""
+
+    @property
+    def budgets(self) -> list[float]:
+        return sorted({*BUDGETS, self.budget})

@@ -1,0 +1,123 @@
+"""What the recordings are, and what a reader must know before trusting figures from them."""
+
+from collections import Counter
+
+import numpy as np
+
+from veroic.control.bundle import Bundle
+from veroic.evaluation.outcomes import Notes, Outcomes, Sample
+from veroic.evaluation.results import Data, Measure, Setting
+from veroic.training.dataset import Example
+from veroic.training.targets import effective_size
+
+CROSS_MODEL_COST_RATIO = 10.0
+FEW_ROWS = 100
+LOW_COVERAGE = 0.8
+
+
+def describe(sample: Sample, outcomes: Outcomes, cost_ratio: float | None = None) -> Data:
+    examples = sample.dataset.examples
+    pairs = {(e.default.model, e.enhanced.model) for e in examples if e.enhanced}
+    setting = _setting(pairs)
+    shadow = Counter(note.shadow for note in sample.notes).most_common(1)[0][0]
+    return Data(
+        num_rows=len(examples),
+        num_pairs=int(np.count_nonzero(outcomes.pair_weight)),
+        effective_sample_size=effective_size(outcomes.pair_weight),
+        max_weight=sample.max_weight,
+        coverage=float(outcomes.pair_weight.mean()),
+        labels=dict(Counter(e.label.source for e in examples if e.label.source).most_common()),
+        measure=measure_of(sample),
+        models={
+            "default": sorted({example.default.model for example in examples} - {""}),
+            "enhanced": sorted({enhanced for _, enhanced in pairs} - {""}),
+        },
+        setting=setting,
+        shadow=shadow,
+        cost_ratio=cost_ratio or (1.0 if setting == "IMIS" else CROSS_MODEL_COST_RATIO),
+        tokens_are_estimated=any(note.tokens.is_estimated for note in sample.notes),
+    )
+
+
+def measure_of(sample: Sample) -> Measure:
+    """The word for the labels' mean. It is accuracy only if no label came from agreement."""
+    pairs = [
+        (example, note)
+        for example, note in zip(sample.dataset.examples, sample.notes, strict=True)
+        if example.label.default is not None
+    ]
+    if all(example.label.source == "agreement" for example, _ in pairs):
+        return "agreement"
+    if not all(_is_judged(example, note) for example, note in pairs):
+        return "mixed score"
+    scores = {score for e, _ in pairs for score in (e.label.default, e.label.enhanced)}
+    return "accuracy" if scores <= {0, 1, None} else "score"
+
+
+def metric_of(sample: Sample) -> str:
+    """The measure under the name that its benchmark gives it."""
+    measure = measure_of(sample)
+    if measure == "accuracy" and all(note.has_reference for note in sample.notes):
+        return "Pass@1" if all(note.is_code for note in sample.notes) else "EM"
+    return measure
+
+
+def warnings_for(sample: Sample, data: Data, bundle: Bundle | None) -> list[str]:
+    warnings = []
+    if data.measure == "agreement":
+        warnings.append(
+            "The labels are agreement with the large model, which is not correctness: two answers "
+            "can agree and both be wrong. No figure here is an accuracy."
+        )
+    if data.measure == "mixed score":
+        warnings.append(
+            "The labels mix verdicts or feedback with agreement between the two models, which is "
+            "not correctness. No figure here is an accuracy."
+        )
+    if not data.num_pairs:
+        warnings.append(
+            "No row has a label for both answers, so what escalating gains is unknown. "
+            "Record with a budget above 0, or with --shadow enhanced."
+        )
+    elif data.effective_sample_size < FEW_ROWS:
+        warnings.append(
+            f"The quality figures rest on an effective {data.effective_sample_size:.0f} rows, so "
+            "even their intervals are rough. Record more, or with --shadow enhanced."
+        )
+    if 0 < data.coverage < LOW_COVERAGE:
+        warnings.append(
+            f"Weighted, the rows with both labels stand for only {data.coverage:.0%} of the "
+            "traffic. The figures lean toward the requests that got a large-model answer, and so "
+            "tend to understate the small model and overstate what escalating gains."
+        )
+    until = bundle.trained_until if bundle else None
+    times = [example.time for example in sample.dataset.examples if example.time is not None]
+    if until is not None and (num_seen := sum(time <= until for time in times)):
+        warnings.append(
+            f"{num_seen} rows are no later than the bundle's training rows. If it was trained on "
+            "them, the figures flatter it."
+        )
+    return warnings
+
+
+def _is_judged(example: Example, note: Notes) -> bool:
+    if example.label.source == "agreement":
+        return False
+    verdicts = (
+        attempt.correct is not None or attempt.score is not None
+        for attempt in (example.default, example.enhanced)
+        if attempt
+    )
+    return note.has_reference or example.label.enhanced is None or all(verdicts)
+
+
+def _setting(pairs: set[tuple[str, str]]) -> Setting:
+    """One model with more effort is IMIS. A note in brackets after its name tells the effort."""
+
+    def key(name: str) -> str:
+        return name.partition(" (")[0]
+
+    same = {key(default) == key(enhanced) for default, enhanced in pairs if default and enhanced}
+    if len(same) != 1:
+        return "mixed" if same else "unknown"
+    return "IMIS" if same.pop() else "CMIS"

@@ -1,0 +1,99 @@
+"""Cross-validation with `veroic train`'s own code."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from sklearn.model_selection import GroupKFold
+
+from veroic.control.bundle import Bundle
+from veroic.control.decider import Assessment, Decider
+from veroic.control.replay import Observed
+from veroic.errors import VeroicError
+from veroic.evaluation.traffic import Indices
+from veroic.training.config import TrainingConfig
+from veroic.training.dataset import Dataset
+from veroic.training.fit import fit
+
+
+@dataclass(slots=True, frozen=True)
+class Fold:
+    train: Indices
+    """In the order in which training sees them arrive."""
+    test: Indices
+
+
+@dataclass(slots=True, frozen=True)
+class Trained:
+    fitted: Bundle
+    """Before RLlib: it ranks by the fitted gain."""
+    served: Bundle
+
+
+class Train(Protocol):
+    def __call__(self, dataset: Dataset, /) -> Trained: ...
+
+
+def split(dataset: Dataset, num_folds: int, seed: int) -> list[Fold]:
+    """Random folds. Rows with the same prompt share one."""
+    groups = [example.group for example in dataset.examples]
+    if len(set(groups)) < num_folds:
+        raise VeroicError(
+            f"{len(set(groups))} distinct prompts cannot fill {num_folds} folds; record more rows"
+        )
+    splitter = GroupKFold(num_folds, shuffle=True, random_state=seed)
+    return [Fold(train, test) for train, test in splitter.split(groups, groups=groups)]
+
+
+@contextmanager
+def training(config: TrainingConfig, *, budget: float, rllib: bool) -> Iterator[Train]:
+    """A function that trains a bundle. With RLlib, all its calls share one Ray and its workers."""
+    if not rllib:
+        yield lambda dataset: Trained(bundle := fit(dataset, config).bundle, bundle)
+        return
+    from veroic.training.rllib.trainer import ActorTrainer
+
+    with ActorTrainer(config) as trainer:
+
+        def train(dataset: Dataset) -> Trained:
+            fitted = fit(dataset, config)
+            return Trained(fitted.bundle, trainer.train(fitted, budget=budget))
+
+        yield train
+
+
+def train_fold(train: Train, dataset: Dataset, fold: Fold) -> Trained:
+    try:
+        return train(dataset.take(fold.train))
+    except VeroicError as error:
+        raise VeroicError(
+            f"training on a fold of {len(fold.train)} of the {len(dataset)} rows: {error}"
+        ) from None
+
+
+class FoldDecider(Decider):
+    """The folds share one ledger, but a frozen price belongs to the bundle that learned it."""
+
+    def wants_paid(self, assessment: Assessment, price: float) -> bool:
+        return super().wants_paid(assessment, self._own(price))
+
+    def is_candidate(self, assessment: Assessment, price: float) -> bool:
+        return super().is_candidate(assessment, self._own(price))
+
+    def _own(self, price: float) -> float:
+        return price if self.pricing.frozen is None else self.pricing.frozen
+
+
+def observe(
+    dataset: Dataset, tests: Sequence[Indices], bundles: Sequence[Bundle]
+) -> list[Observed]:
+    """Every row, as seen by the bundle of the fold that held it out."""
+    deciders = np.empty(len(dataset), object)
+    for rows, bundle in zip(tests, bundles, strict=True):
+        deciders[rows] = FoldDecider(bundle)
+    return [
+        Observed.of(decider, example.signals, example.paid, example.stream)
+        for decider, example in zip(deciders, dataset.examples, strict=True)
+    ]

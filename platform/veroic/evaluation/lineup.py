@@ -1,0 +1,100 @@
+"""Every method that a report compares, trained for one kind of traffic."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from veroic.control.bundle import Bundle
+from veroic.evaluation import baselines
+from veroic.evaluation.folds import Fold, Train, Trained, observe, train_fold
+from veroic.evaluation.methods import Always, ByScore, Method, Served
+from veroic.evaluation.outcomes import Outcomes
+from veroic.evaluation.traffic import Indices, Traffic, draw_orders
+from veroic.training.dataset import Dataset
+
+TITLES = {
+    "veroic": "Veroic",
+    "fitted_gain": "Fitted gain, no RLlib",
+    "risk_predictor": "Risk Predictor",
+    "confidence_threshold": "Confidence-Threshold",
+    "output_trigger": "Output-Trigger",
+    "periodic": "Periodic",
+    "random": "Random",
+    "fixed": "Fixed",
+    "oracle": "Oracle",
+    "small_only": "Small only",
+    "large_only": "Large only",
+    "no_risk_signals": "w/o Risk Signals",
+    "no_adaptive_policy": "w/o Adaptive Policy",
+    "no_memory": "w/o Memory",
+}
+ABLATIONS = ("no_risk_signals", "no_adaptive_policy", "no_memory")
+"""These run at one budget. Table 4's "w/o Enhanced Inference" is small only."""
+
+
+@dataclass(slots=True, frozen=True)
+class Bundles:
+    """For each set of held-out rows, the bundles that never saw them."""
+
+    tests: Sequence[Indices]
+    trained: Sequence[Trained]
+    blind: Sequence[Bundle]
+    """For rows without checks and scores."""
+
+
+def arriving(
+    folds: Sequence[Fold], traffic: Traffic, tasks: Indices, rng: np.random.Generator
+) -> list[Fold]:
+    """The folds with their training rows in that traffic's order, which the transition learns."""
+    return [
+        Fold(fold.train[draw_orders(traffic, tasks[fold.train], 1, rng)[0]], fold.test)
+        for fold in folds
+    ]
+
+
+def cross_validate(
+    dataset: Dataset, folds: Sequence[Fold], train: Train, advance: Callable[[], None]
+) -> Bundles:
+    blind = baselines.without_risk_signals(dataset)
+    trained, blinded = [], []
+    for fold in folds:
+        trained.append(train_fold(train, dataset, fold))
+        advance()
+        blinded.append(train_fold(train, blind, fold).served)
+        advance()
+    return Bundles([fold.test for fold in folds], trained, blinded)
+
+
+def as_given(dataset: Dataset, bundle: Bundle, fitted: Bundle) -> Bundles:
+    return Bundles([np.arange(len(dataset))], [Trained(fitted, bundle)], [bundle])
+
+
+def line_up(
+    dataset: Dataset,
+    outcomes: Outcomes,
+    bundles: Bundles,
+    folds: Sequence[Fold],
+    *,
+    budget: float,
+    rng: np.random.Generator,
+) -> dict[str, Method]:
+    """The methods, in the order of `TITLES`."""
+    served = fitted = observe(dataset, bundles.tests, [it.served for it in bundles.trained])
+    blind = observe(baselines.without_risk_signals(dataset), bundles.tests, bundles.blind)
+    methods: dict[str, Method] = {"veroic": Served.of(served)}
+    if any(it.served.actor for it in bundles.trained):
+        fitted = observe(dataset, bundles.tests, [it.fitted for it in bundles.trained])
+        methods["fitted_gain"] = Served.of(fitted)
+    methods["risk_predictor"] = baselines.risk_predictor(fitted)
+    methods["confidence_threshold"] = baselines.confidence_threshold(dataset, outcomes, folds)
+    methods |= baselines.rules(dataset, rng)
+    if outcomes.pair_weight.mean() > 0.95 and outcomes.pair_weight.max() == 1:
+        methods["oracle"] = ByScore(np.where(outcomes.pair_weight > 0, outcomes.gains, 0))
+    return methods | {
+        "small_only": Always(escalates=False),
+        "large_only": Always(escalates=True),
+        "no_risk_signals": Served.of(blind),
+        "no_adaptive_policy": baselines.without_adaptive_policy(served, budget),
+        "no_memory": baselines.without_memory(served),
+    }

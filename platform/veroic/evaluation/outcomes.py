@@ -1,0 +1,156 @@
+"""What methods are scored against: each row's labels, weights and costs, as columns."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veroic.data.recording import Recording
+from veroic.evaluation.intervals import Floats
+from veroic.evaluation.tokens import Tokens
+from veroic.evaluation.traffic import Indices
+from veroic.signals.types import PAID_SIGNALS
+from veroic.training.config import TrainingConfig
+from veroic.training.dataset import Dataset, Progress, from_rows
+
+MAX_ROW_SHARE = 0.05
+"""No labelled row stands for more of the traffic than this.
+
+Training clips harder, to steady its fit. A report can afford not to: its intervals show the
+variance of a large weight, and nothing would show the bias of a clipped one.
+"""
+
+
+@dataclass(slots=True, frozen=True)
+class Notes:
+    """What a report needs from a row and training does not."""
+
+    tokens: Tokens
+    propensity: float
+    shadow: str | None
+    has_reference: bool
+    is_code: bool
+
+    @classmethod
+    def of(cls, row: Recording) -> Self:
+        return cls(
+            tokens=Tokens.of(row),
+            propensity=1.0 if row.propensity is None else row.propensity,
+            shadow=row.decision.shadow if row.decision else None,
+            has_reference=row.reference is not None,
+            is_code=isinstance(row.reference, dict) and "tests" in row.reference,
+        )
+
+
+@dataclass(slots=True, frozen=True)
+class Outcomes:
+    """A missing label is 0, and has no weight."""
+
+    groups: Indices
+    tenants: Indices
+    default: Floats
+    enhanced: Floats
+    default_f1: Floats
+    enhanced_f1: Floats
+    has_f1: NDArray[np.bool_]
+    draft_weight: Floats
+    pair_weight: Floats
+    """How many rows a row with both labels stands for: its inverse propensity, clipped."""
+    draft_tokens: Floats
+    enhanced_tokens: Floats
+    paid_tokens: Floats
+    """Rows by `PAID_SIGNALS`."""
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    def take(self, rows: Indices) -> "Outcomes":
+        return Outcomes(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def gains(self) -> Floats:
+        return self.enhanced - self.default
+
+
+@dataclass(slots=True, frozen=True)
+class Sample:
+    """Recordings, ready to train on and to score."""
+
+    dataset: Dataset
+    notes: list[Notes]
+
+    @classmethod
+    def of(
+        cls, rows: Iterable[Recording], config: TrainingConfig, progress: Progress | None = None
+    ) -> "Sample":
+        """Live rows are put in time order."""
+        notes: list[Notes] = []
+
+        def noting() -> Iterator[Recording]:
+            for row in rows:
+                notes.append(Notes.of(row))
+                yield row
+
+        sample = cls(from_rows(noting(), config, progress=progress), notes)
+        return sample.take(np.argsort(sample.times(), kind="stable")) if sample.is_live else sample
+
+    @property
+    def is_live(self) -> bool:
+        return not np.isnan(self.times()).any()
+
+    def times(self) -> Floats:
+        return np.array([example.time for example in self.dataset.examples], float)
+
+    def take(self, rows: Indices) -> "Sample":
+        return Sample(self.dataset.take(rows), [self.notes[row] for row in rows])
+
+    @property
+    def max_weight(self) -> float:
+        return max(10.0, MAX_ROW_SHARE * len(self.notes))
+
+    def tasks(self) -> tuple[list[str], Indices]:
+        """The tasks' names, and each row's place among them."""
+        return _numbered(example.task or "unnamed" for example in self.dataset.examples)
+
+    def outcomes(self) -> Outcomes:
+        examples = self.dataset.examples
+        labels = [example.label for example in examples]
+        default, enhanced, default_f1, enhanced_f1 = np.array(
+            [(it.default, it.enhanced, it.default_f1, it.enhanced_f1) for it in labels], float
+        ).T
+        inverse = 1 / np.maximum([note.propensity for note in self.notes], 1 / self.max_weight)
+        needed_enhanced = np.array([example.weight > 1 for example in examples])
+        pair_weight = np.where(np.isnan(default + enhanced), 0, inverse)
+        tokens = [note.tokens for note in self.notes]
+        return Outcomes(
+            groups=np.array([example.group for example in examples]),
+            tenants=_numbered(example.stream[0] or "" for example in examples)[1],
+            default=np.nan_to_num(default),
+            enhanced=np.nan_to_num(enhanced),
+            default_f1=np.nan_to_num(default_f1),
+            enhanced_f1=np.nan_to_num(enhanced_f1),
+            has_f1=~np.isnan(default_f1 + enhanced_f1),
+            draft_weight=np.where(np.isnan(default), 0, np.where(needed_enhanced, inverse, 1)),
+            pair_weight=pair_weight,
+            draft_tokens=np.array([it.draft for it in tokens], float),
+            enhanced_tokens=_enhanced_tokens(tokens, inverse),
+            paid_tokens=np.array([[it.paid.get(n, 0.0) for n in PAID_SIGNALS] for it in tokens]),
+        )
+
+
+def _numbered(names: Iterable[str]) -> tuple[list[str], Indices]:
+    places: dict[str, int] = {}
+    numbers = [places.setdefault(name, len(places)) for name in names]
+    return list(places), np.array(numbers)
+
+
+def _enhanced_tokens(tokens: list[Tokens], weights: Floats) -> Floats:
+    """A row with no enhanced answer is charged its prompt and an answer of the usual length."""
+    prompt, draft, enhanced = np.array([(t.prompt, t.draft, t.enhanced) for t in tokens], float).T
+    known = ~np.isnan(enhanced)
+    if not known.any():
+        return np.asarray(draft)
+    usual = np.average((enhanced - prompt)[known], weights=weights[known])
+    return np.where(known, enhanced, prompt + usual)

@@ -1,0 +1,97 @@
+"""The report's plots, as SVG text. No text from the recordings goes into them."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, PercentFormatter
+
+from veroic.evaluation.intervals import Estimate
+from veroic.evaluation.lineup import TITLES
+from veroic.evaluation.results import RiskResult, Score, TrafficResult
+
+INK, FAINT, ACCENT = "#3f4754", "#e6e8ec", "#1d5fd1"
+STYLES: dict[str, dict[str, Any]] = {
+    "veroic": {"color": ACCENT, "linewidth": 2.4, "marker": "o", "markersize": 5, "zorder": 3},
+    "risk_predictor": {"color": "#d9730d", "marker": "s"},
+    "confidence_threshold": {"color": "#12907a", "marker": "^"},
+    "output_trigger": {"color": "#9a56c4", "marker": "v"},
+    "random": {"color": "#8a919d", "linestyle": "--"},
+}
+
+
+def new_axes(xlabel: str, ylabel: str, size: tuple[float, float] = (5.4, 3.7)) -> Axes:
+    axes = Figure(figsize=size, layout="constrained").subplots()
+    axes.set_xlabel(xlabel, color=INK)
+    axes.set_ylabel(ylabel, color=INK)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0, colors=INK)
+    axes.grid(color=FAINT)
+    axes.set_axisbelow(True)
+    return axes
+
+
+def draw_line(axes: Axes, method: str, x: Any, y: Any, label: str | None = None) -> None:
+    style = {"linewidth": 1.4, "markersize": 4} | STYLES[method]
+    axes.plot(x, y, label=label or TITLES[method], **style)
+
+
+def to_svg(axes: Axes) -> str:
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(frameon=False, fontsize=9, labelcolor=INK, loc="upper left")
+    figure, text = axes.get_figure(root=True), io.StringIO()
+    assert figure is not None
+    with matplotlib.rc_context({"svg.hashsalt": "veroic"}):
+        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+def quality_by_budget(result: TrafficResult, measure: str) -> str:
+    axes = new_axes("Budget: share of requests that may escalate", f"{measure.capitalize()}, %")
+    budgets = [0.0, *(at.budget for at in result.budgets)]
+    small = _numbers(result.budgets[0].methods["small_only"].quality)[0]
+    for method in STYLES:
+        gains = [(0, 0, 0), *(_numbers(at.methods[method].gain) for at in result.budgets)]
+        value, low, high = small + np.transpose(gains)
+        draw_line(axes, method, budgets, value)
+        if method == "veroic":
+            axes.fill_between(budgets, low, high, color=ACCENT, alpha=0.1, linewidth=0)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    if budgets[-1] <= 0.3:
+        axes.xaxis.set_major_locator(FixedLocator([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3]))
+    return to_svg(axes)
+
+
+def gains_by_method(methods: Mapping[str, Score]) -> str:
+    axes = new_axes("Gain over small only, points", "")
+    names = [name for name in reversed(methods) if name not in ("small_only", "large_only")]
+    value, low, high = np.transpose([_numbers(methods[name].gain) for name in names])
+    axes.barh(
+        [TITLES[name] for name in names],
+        np.nan_to_num(value),
+        xerr=np.nan_to_num(high - low) / 2,
+        color=[ACCENT if name == "veroic" else "#b9c2d0" for name in names],
+        error_kw={"ecolor": INK, "elinewidth": 0.9},
+        height=0.65,
+    )
+    axes.grid(False, axis="y")
+    return to_svg(axes)
+
+
+def reliability(risk: RiskResult, outcome: str) -> str:
+    axes = new_axes("Veroic's risk", f"Share of drafts that {outcome}", (4.2, 3.7))
+    predicted, observed, shares = np.transpose(risk.reliability)
+    axes.plot([0, 1], [0, 1], **STYLES["random"], linewidth=1)
+    axes.scatter(predicted, observed, s=10 + 700 * shares, color=ACCENT, alpha=0.75, linewidths=0)
+    axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    return to_svg(axes)
+
+
+def _numbers(estimate: Estimate | None) -> tuple[float, float, float]:
+    if estimate is None:
+        return np.nan, np.nan, np.nan
+    return 100 * estimate.value, 100 * estimate.low, 100 * estimate.high

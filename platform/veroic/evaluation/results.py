@@ -1,0 +1,115 @@
+"""The contents of report.json. Shares and scores run from 0 to 1; an undefined one is null."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from veroic.evaluation.intervals import Estimate
+from veroic.evaluation.traffic import Traffic
+from veroic.text.chat import Json
+
+Measure = Literal["accuracy", "score", "agreement", "mixed score"]
+Setting = Literal["CMIS", "IMIS", "mixed", "unknown"]
+Metrics = dict[str, Estimate | None]
+
+
+class Data(Struct):
+    num_rows: int
+    num_pairs: int
+    """Rows with a label for both answers. Quality figures rest on these."""
+    effective_sample_size: float
+    max_weight: float
+    coverage: float
+    """The weights' sum over the number of rows. Far below 1, part of the traffic went unseen."""
+    labels: dict[str, int]
+    """Rows by the source of their labels."""
+    measure: Measure
+    """What `quality` is. A mixed score rests on agreement in part."""
+    models: dict[str, list[str]]
+    setting: Setting
+    shadow: str | None
+    cost_ratio: float
+    tokens_are_estimated: bool
+
+
+class Cost(Struct):
+    rate: float
+    """The realised share of requests that escalated."""
+    paid_rate: float
+    draft_tokens: float
+    paid_tokens: float
+    enhanced_tokens: float
+    """The three token counts are means a request, prompts included."""
+    enhanced_tokens_saved: float
+    relative: float
+    """All tokens, weighted by the cost ratio, over those of large only."""
+
+
+class Quality(Struct):
+    quality: Estimate | None
+    gain: Estimate | None
+    """Over small only."""
+    kept: Estimate | None
+    """As a share of large only's quality."""
+    lead: Estimate | None
+    """Veroic's quality less this method's, paired."""
+    f1: Estimate | None
+
+
+class Score(Quality):
+    cost: Cost
+
+
+class BudgetResult(Struct):
+    budget: float
+    methods: dict[str, Score]
+
+
+class RiskResult(Struct):
+    metrics: Metrics
+    lead: Metrics
+    """Veroic's value less this method's, paired."""
+    reliability: list[tuple[float, float, float]]
+    """For each bin: mean risk, share of wrong drafts, share of rows."""
+
+
+class TaskResult(Struct):
+    num_rows: int
+    metric: str
+    rate: float
+    methods: dict[str, Quality]
+
+
+class TrafficResult(Struct):
+    num_orders: int
+    budgets: list[BudgetResult]
+    risk: dict[str, RiskResult]
+    apgr: Metrics
+    tasks: dict[str, TaskResult]
+
+    def at(self, budget: float) -> dict[str, Score]:
+        return next(result.methods for result in self.budgets if result.budget == budget)
+
+
+class EpisodeResult(Struct):
+    num_episodes: int
+    length: int
+    methods: dict[str, Metrics]
+
+
+class Report(Struct, kw_only=True):
+    format_version: int = 1
+    recordings: list[str]
+    bundle: str | None
+    """The id of the bundle that was scored. Without one, the report is cross-validated."""
+    config: Json
+    settings: Json
+    data: Data
+    traffic: dict[Traffic, TrafficResult]
+    """The first is the headline."""
+    episodes: EpisodeResult | None
+    warnings: list[str]
+
+    @property
+    def headline(self) -> TrafficResult:
+        return next(iter(self.traffic.values()))

@@ -1,0 +1,44 @@
+"""The few lines that `veroic evaluate` prints."""
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from veroic.evaluation import formatting as show
+from veroic.evaluation.results import Report
+
+
+def summary(report: Report) -> Group:
+    data, result = report.data, report.headline
+    ends = result.budgets[0].methods
+    labels = ", ".join(f"{count:,} by {source}" for source, count in data.labels.items())
+    lines = [
+        f"{data.num_rows:,} rows, labelled {labels}; "
+        f"effective sample size {data.effective_sample_size:,.0f}.",
+        f"{data.measure.capitalize()}, in %: "
+        f"small only {show.percent(ends['small_only'].quality)}, "
+        f"large only {show.percent(ends['large_only'].quality)}.",
+    ]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
+    headings = ("Budget", "Escalated", data.measure.capitalize(), "Gain", "Random's gain")
+    for heading in (*headings, "Risk Predictor's gain", "Large tokens saved"):
+        table.add_column(heading, justify="right", max_width=12)
+    for at in result.budgets:
+        veroic = at.methods["veroic"]
+        table.add_row(
+            show.budget(at.budget),
+            show.share(veroic.cost.rate),
+            show.percent(veroic.quality),
+            show.points(veroic.gain),
+            show.points(at.methods["random"].gain),
+            show.points(at.methods["risk_predictor"].gain),
+            show.share(veroic.cost.enhanced_tokens_saved),
+        )
+    risk = result.risk["veroic"].metrics
+    notes = [
+        f"AUROC {show.decimal(risk['auroc'])}, ECE {show.decimal(risk['ece'])}, "
+        f"APGR {show.decimal(result.apgr['veroic'])}. ± is a 95% interval.",
+        *(f"Note: {warning}" for warning in report.warnings),
+    ]
+    return Group(Text("\n".join(lines)), table, Text("\n".join(notes)))
