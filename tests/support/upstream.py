@@ -80,6 +80,7 @@ class Upstream:
         self.models = [model]
         self.api_key = api_key
         self.calls: list[Call] = []
+        self.num_listings = 0
         self.port = 0
         self._script = deque()
         self._runner = None
@@ -164,6 +165,7 @@ class Upstream:
 
     async def _list_models(self, request):
         self._check_key(request)
+        self.num_listings += 1
         models = [{"id": name, "object": "model"} for name in self.models]
         return web.json_response({"object": "list", "data": models})
 

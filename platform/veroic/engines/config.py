@@ -57,7 +57,7 @@ class EngineSettings(Settings):
     model: str | None = None
     """The name to ask a URL for; by default the only one it lists. Otherwise the name reported."""
 
-    endpoints: list[str] = []
+    endpoints: list[str] = Field(default_factory=list)
     """More base URLs that serve the same model."""
     api_key_env: str | None = None
     """The environment variable with the URL's key; by default `VEROIC_<ROLE>_API_KEY`."""

@@ -4,15 +4,15 @@ Each engine wraps another, so there is no second copy of the weights. A reply's 
 over all the calls behind it.
 """
 
-from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import aclosing, contextmanager
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 
 from veroic.engines.config import MAX_CHOICES, EffortSettings
 from veroic.engines.evidence import answer_text
 from veroic.engines.protocol import Engine, EngineError, Headers
 from veroic.engines.replies import StreamAssembler, Usage, parse_completion
-from veroic.engines.sampling import draw, without
+from veroic.engines.sampling import after_work, draw, without
 from veroic.engines.wire import NEEDS_LOGPROBS, ReplyWriter, num_choices
 from veroic.text.answers import visible_text
 from veroic.text.chat import Draft, Json
@@ -34,9 +34,13 @@ _SINGLE_FIELDS = ("n", "logprobs", "top_logprobs", NEEDS_LOGPROBS)
 
 
 def build_effort_engine(settings: EffortSettings, base: Engine) -> Engine:
-    return {"majority": Majority, "refine": Refine, "reason": Reason}[settings.method](
-        settings, base
-    )
+    match settings.method:
+        case "majority":
+            return Majority(settings, base)
+        case "refine":
+            return Refine(settings, base)
+        case "reason":
+            return Reason(settings, base)
 
 
 @dataclass(slots=True)
@@ -111,7 +115,7 @@ class _Prepared(_Wrapper):
 
     async def complete(self, request: Json, headers: Headers) -> bytes:
         last, usage = await self._prepare(request, headers)
-        with _after(usage):
+        with after_work(self.settings.level is None):
             reply = parse_completion(await self.base.complete(last, headers))
         writer = ReplyWriter(str(reply.body.get("model")))
         return writer.completion(reply.body["choices"], usage + reply.usage)
@@ -119,16 +123,16 @@ class _Prepared(_Wrapper):
     async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
         last, usage = await self._prepare(request, headers)
         assembler, writer = StreamAssembler(), None
-        with _after(usage):
+        with after_work(self.settings.level is None):
             async with aclosing(self.base.stream(last, headers)) as stream:
                 async for events in stream:
                     assembler.feed(events)
                     writer = writer or ReplyWriter(str(assembler.model))
-                    if choices := assembler.drain():
-                        yield writer.chunks(choices)
+                    if chunks := b"".join(map(writer.chunk, assembler.drain())):
+                        yield chunks
             usage += assembler.completion().usage
         assert writer is not None
-        yield writer.chunks(assembler.endings()) + writer.usage_chunk(usage)
+        yield b"".join(map(writer.chunk, assembler.endings())) + writer.usage_chunk(usage)
 
     async def _ask(self, request: Json, headers: Headers) -> tuple[str, Usage]:
         reply = parse_completion(
@@ -142,8 +146,8 @@ class Refine(_Prepared):
 
     async def _prepare(self, request: Json, headers: Headers) -> tuple[Json, Usage]:
         current, usage = request, Usage()
-        for _ in range(self.settings.rounds):
-            with _after(usage):
+        for num_done in range(self.settings.rounds):
+            with after_work(num_done > 0):
                 answer, spent = await self._ask(current, headers)
             current, usage = _continued(request, answer, _REFINE), usage + spent
         return current, usage
@@ -179,13 +183,3 @@ def _with_instruction(messages: list[Json], instruction: str) -> list[Json]:
     if last.get("role") == "user" and isinstance(content, list):
         return [*earlier, last | {"content": [*content, {"type": "text", "text": instruction}]}]
     return [*messages, {"role": "user", "content": instruction}]
-
-
-@contextmanager
-def _after(usage: Usage) -> Iterator[None]:
-    """A failure that follows a finished call has still cost work."""
-    try:
-        yield
-    except EngineError as error:
-        error.worked |= usage.total_tokens > 0
-        raise

@@ -5,6 +5,7 @@ import re
 
 from veroic.engines.protocol import EngineError
 from veroic.engines.replies import DONE
+from veroic.text.chat import Json
 
 _FINISH = re.compile(rb'"finish_reason":\s*"[^"]')
 
@@ -45,6 +46,11 @@ class EventReader:
         self._num_finished += len(_FINISH.findall(events))
         return events
 
+    def flush(self) -> bytes:
+        """At the end of the body: a last event that lacks only its blank line."""
+        last_line = bytes(self._buffer).strip().rpartition(b"\n")[2].removeprefix(b"data:").strip()
+        return self.feed(b"\n\n") if last_line == b"[DONE]" or _parse(last_line) else b""
+
     def check_complete(self, num_choices: int) -> None:
         """After `[DONE]`, or a finish reason for each choice, a stream is whole."""
         if self._num_finished < (1 if self.done else num_choices):
@@ -76,8 +82,13 @@ def _is_plain(events: bytes) -> bool:
 
 
 def _reports_error(data: bytes) -> bool:
+    chunk = _parse(data)
+    return bool(chunk.get("error")) or chunk.get("object") == "error"
+
+
+def _parse(data: bytes) -> Json:
     try:
         chunk = json.loads(data)
     except (ValueError, RecursionError):
-        return False
-    return isinstance(chunk, dict) and (bool(chunk.get("error")) or chunk.get("object") == "error")
+        return {}
+    return chunk if isinstance(chunk, dict) else {}

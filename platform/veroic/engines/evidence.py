@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any
 
 import msgspec
@@ -30,6 +31,8 @@ Proposed answer:
 {answer}
 
 Is the proposed answer correct? Reply with one word, Yes or No."""
+# Some servers show a token as it stands in the vocabulary, with a mark for its leading space.
+_VERDICT = re.compile(r"[\s*Ġ▁]*(yes|no)\b", re.IGNORECASE | re.ASCII)
 
 
 async def draw_samples(
@@ -50,8 +53,8 @@ async def draw_samples(
         if error.code != NOT_RECORDED:
             raise
         return [], Usage()
-    drafts = (draft for draft in completion.drafts if draft.finish_reason != NOT_RECORDED)
-    return [answer_text(draft) for draft in drafts], completion.usage
+    texts = [draft.text for draft in completion.drafts if draft.finish_reason != NOT_RECORDED]
+    return texts, completion.usage
 
 
 async def verify(
@@ -76,8 +79,8 @@ async def verify(
         return None, Usage()
     masses = {"yes": 0.0, "no": 0.0}
     for token, logprob in _first_token_options(completion) or [(completion.drafts[0].text, 0.0)]:
-        if (word := token.strip(" \n*.Ġ▁").lower()) in masses:
-            masses[word] += math.exp(min(logprob, 0.0))
+        if word := _VERDICT.match(token):
+            masses[word[1].lower()] += math.exp(min(logprob, 0.0))
     total = sum(masses.values())
     return masses["yes"] / total if total else None, completion.usage
 

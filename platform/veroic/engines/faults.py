@@ -7,6 +7,8 @@ from veroic.engines.protocol import CONTEXT_OVERFLOW, EngineError
 
 UPSTREAM_AUTH = "upstream_authentication_failed"
 """The code of a 502 whose cause is that the upstream refused Veroic's own key."""
+UNREACHABLE = "upstream_unreachable"
+"""The code of a 503 whose cause is that no connection could be made."""
 NOT_RECORDED = "not_recorded"
 """The code of a replay engine's 404."""
 

@@ -110,7 +110,7 @@ class ReplayEngine:
         pieces = (
             text[len(text) * at // count : len(text) * (at + 1) // count] for at in range(count)
         )
-        content = [
+        content: list[Json] = [
             token_logprob(piece.encode(), logprob) | {"top_logprobs": []}
             for piece, logprob in zip(pieces, attempt.logprobs, strict=True)
         ]

@@ -1,14 +1,12 @@
 """Draws several answers to one request from any engine."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from veroic.engines.protocol import Engine, EngineError, Headers
 from veroic.engines.replies import Completion, Usage, parse_completion
 from veroic.text.chat import Json
-
-T = TypeVar("T")
 
 
 async def draw(engine: Engine, request: Json, count: int, headers: Headers) -> Completion:
@@ -30,7 +28,13 @@ async def draw(engine: Engine, request: Json, count: int, headers: Headers) -> C
         if count == 1 or error.status not in (400, 422) or error.is_context_overflow:
             raise
         parts = [await call(0, 1)]
-    parts += await gather(call(first, 1) for first in range(len(parts[0].drafts), count))
+    rest = [asyncio.create_task(call(first, 1)) for first in range(len(parts[0].drafts), count)]
+    try:
+        with after_work():
+            parts += await asyncio.gather(*rest)
+    finally:
+        for task in rest:
+            task.cancel()
     choices = [choice for part in parts for choice in part.body["choices"]]
     return Completion(
         parts[0].body | {"choices": choices[:count]},
@@ -39,17 +43,14 @@ async def draw(engine: Engine, request: Json, count: int, headers: Headers) -> C
     )
 
 
-async def gather(calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """As `asyncio.gather`, but the first failure stops the other calls, which may have worked."""
-    tasks = [asyncio.create_task(call) for call in calls]
+@contextmanager
+def after_work(worked: bool = True) -> Iterator[None]:
+    """A failure that follows a finished call has still cost work."""
     try:
-        return await asyncio.gather(*tasks)
+        yield
     except EngineError as error:
-        error.worked |= len(tasks) > 1
+        error.worked |= worked
         raise
-    finally:
-        for task in tasks:
-            task.cancel()
 
 
 def without(request: Json, *fields: str) -> Json:

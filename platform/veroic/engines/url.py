@@ -20,7 +20,7 @@ import msgspec
 from veroic.engines.config import EngineSettings, Role
 from veroic.engines.endpoints import Endpoint, Endpoints
 from veroic.engines.events import EventReader
-from veroic.engines.faults import UPSTREAM_AUTH, upstream_error
+from veroic.engines.faults import UNREACHABLE, UPSTREAM_AUTH, upstream_error
 from veroic.engines.protocol import EngineError, Headers
 from veroic.engines.replies import parse_completion
 from veroic.engines.wire import NEEDS_LOGPROBS, ReplyWriter, num_choices
@@ -87,7 +87,7 @@ class UrlEngine:
                 if events := reader.feed(data):
                     started = True
                     yield events
-            if not reader.done and (events := reader.feed(b"\n\n")):
+            if events := reader.flush():
                 yield events
             if reader.error is not None:
                 error = upstream_error(None, reader.error, secret=self._api_key)
@@ -124,7 +124,8 @@ class UrlEngine:
                     return
             except _UNSENT as error:
                 reason = f"cannot reach the {self._role} model's server ({type(error).__name__})"
-                self._endpoints.mark(endpoint, failure := EngineError(reason, 503))
+                failure = EngineError(reason, 503, code=UNREACHABLE)
+                self._endpoints.mark(endpoint, failure)
             except _BROKEN as error:
                 reason = f"the {self._role} model's connection broke ({type(error).__name__})"
                 raise EngineError(reason, worked=True) from None
@@ -187,7 +188,8 @@ class UrlEngine:
             ) as response:
                 status, reply = response.status, await _read(response)
         except _BROKEN as error:
-            raise EngineError(f"cannot reach {where} ({type(error).__name__})", 503) from None
+            reason = f"cannot reach {where} ({type(error).__name__})"
+            raise EngineError(reason, 503, code=UNREACHABLE) from None
         if status == 401:
             raise EngineError(
                 f"{where} refused the API key: set VEROIC_{self._role.upper()}_API_KEY, or name "

@@ -24,20 +24,34 @@ class ReplyWriter:
             "created": int(time.time()),
             "model": model,
         }
+        self._opened: set[int] = set()
 
     def completion(self, choices: Sequence[Json], usage: Usage) -> bytes:
         body = {"object": "chat.completion", "choices": choices, "usage": usage.to_json()}
         return msgspec.json.encode(self._head | body)
 
-    def chunk(
-        self, index: int, delta: Json, *, logprobs: object = None, finish_reason: str | None = None
-    ) -> bytes:
-        fields = {"delta": delta, "logprobs": logprobs, "finish_reason": finish_reason}
-        return self._event(choices=[{"index": index, **fields}])
+    def chunk(self, choice: Json) -> bytes:
+        """The next part of one choice: a `delta`, `logprobs` or a `finish_reason`.
 
-    def chunks(self, choices: Sequence[Json]) -> bytes:
-        """One event for each choice, as clients read only the first of an event."""
-        return b"".join(self._event(choices=[choice]) for choice in choices)
+        A choice opens with its role alone, as in OpenAI's streams. The `openai` package counts
+        twice any log-probabilities in a choice's first chunk.
+        """
+        blank: Json = {
+            "index": choice["index"],
+            "delta": {},
+            "logprobs": None,
+            "finish_reason": None,
+        }
+        opening = b""
+        if choice["index"] not in self._opened:
+            self._opened.add(choice["index"])
+            opening = self._event(choices=[blank | {"delta": {"role": "assistant", "content": ""}}])
+        delta = {k: v for k, v in choice.get("delta", {}).items() if k != "role" and v}
+        if calls := delta.get("tool_calls"):
+            delta["tool_calls"] = [{"index": at, **call} for at, call in enumerate(calls)]
+        if not (delta or choice.get("logprobs") or choice.get("finish_reason")):
+            return opening
+        return opening + self._event(choices=[blank | choice | {"delta": delta}])
 
     def usage_chunk(self, usage: Usage) -> bytes:
         return self._event(choices=[], usage=usage.to_json())
@@ -46,13 +60,9 @@ class ReplyWriter:
         """Finished choices as a stream: each one's message, then its finish reason."""
         events = []
         for index, choice in enumerate(choices):
-            delta = {key: value for key, value in choice["message"].items() if value is not None}
-            if calls := delta.get("tool_calls"):
-                delta["tool_calls"] = [call | {"index": at} for at, call in enumerate(calls)]
-            events.append(self.chunk(index, delta, logprobs=choice.get("logprobs")))
-            events.append(
-                self.chunk(index, {}, finish_reason=choice.get("finish_reason") or "stop")
-            )
+            content = {"delta": choice["message"], "logprobs": choice.get("logprobs")}
+            ending = {"finish_reason": choice.get("finish_reason") or "stop"}
+            events += [self.chunk({"index": index, **part}) for part in (content, ending)]
         return b"".join([*events, self.usage_chunk(usage)])
 
     def _event(self, **fields: object) -> bytes:

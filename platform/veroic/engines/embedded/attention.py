@@ -70,7 +70,7 @@ def _attend(
         layer = span.cache.layer(module.layer_idx, new)
         layer[:, :, start : start + count] = new[:, :, offset : offset + count]
         first = max(start + 1 - sliding_window, 0) if sliding_window else 0
-        keys, values = layer[:, :, first : start + count].split(1)
+        keys, values = layer[:, :, first : start + count].chunk(2)
         own = queries[:, :, offset : offset + count]
         if count == 1:
             # The heads that share a key go in as rows of one query, so each key is read once.

@@ -1,7 +1,7 @@
 """The embedded model behind the Engine protocol."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, suppress
 
 from veroic.engines.config import EngineSettings
@@ -45,25 +45,12 @@ class EmbeddedEngine:
         return ReplyWriter(self._name).completion(list(map(_whole_choice, by_choice)), usage)
 
     async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
-        writer, opened = ReplyWriter(self._name), set[int]()
+        writer = ReplyWriter(self._name)
         async with aclosing(self._generate(request)) as batches:
             async for deltas, usage in batches:  # noqa: B007
-                events = []
-                for delta in deltas:
-                    fields: Json = {"content": delta.text} if delta.text else {}
-                    if delta.index not in opened:
-                        opened.add(delta.index)
-                        fields = {"role": "assistant", "content": delta.text}
-                    if calls := delta.tool_calls:
-                        fields["tool_calls"] = [c | {"index": at} for at, c in enumerate(calls)]
-                    if fields or delta.logprob:
-                        events.append(
-                            writer.chunk(delta.index, fields, logprobs=_logprobs([delta]))
-                        )
-                    if reason := delta.finish_reason:
-                        events.append(writer.chunk(delta.index, {}, finish_reason=reason))
-                if events:
-                    yield b"".join(events)
+                parts = (part for delta in deltas for part in _streamed_parts(delta))
+                if events := b"".join(map(writer.chunk, parts)):
+                    yield events
         yield writer.usage_chunk(usage)
 
     async def close(self) -> None:
@@ -132,6 +119,13 @@ def _whole_choice(deltas: list[Delta]) -> Json:
         message |= {"content": text or None, "tool_calls": last.tool_calls}
     fields = {"logprobs": _logprobs(deltas), "finish_reason": last.finish_reason}
     return {"index": last.index, "message": message, **fields}
+
+
+def _streamed_parts(delta: Delta) -> Iterator[Json]:
+    fields = {"content": delta.text, "tool_calls": delta.tool_calls}
+    yield {"index": delta.index, "delta": fields, "logprobs": _logprobs([delta])}
+    if delta.finish_reason:
+        yield {"index": delta.index, "finish_reason": delta.finish_reason}
 
 
 def _logprobs(deltas: list[Delta]) -> Json | None:

@@ -8,13 +8,8 @@ from veroic.engines.embedded.request import Request, Tool, refusal
 from veroic.engines.embedded.tools import CALL_TAG
 from veroic.text.chat import Json
 
-# Given free white space, a small model can fill its whole reply with it.
-_LAYOUT = {
-    "whitespace_flexible": False,
-    "item_separator": ", ",
-    "key_separator": ": ",
-    "coerce_one_of": True,
-}
+# Given unbounded white space, a small model can fill its whole reply with it.
+_LAYOUT = {"whitespace_pattern": r"[ \n]{1,20}", "coerce_one_of": True}
 _PLAIN_OBJECT = {"type", "properties", "required", "title", "description", "$defs", "$schema"}
 
 
@@ -47,7 +42,7 @@ def _call_rules(request: Request) -> list[str]:
     ]
     for index, function in enumerate(request.functions):
         opening = f'{{"name": {json.dumps(function.name)}, "arguments": '
-        schema = {"type": "object"} | (function.parameters or {"properties": {}})
+        schema: Json = {"type": "object"} | (function.parameters or {"properties": {}})
         rules.append(f'call_{index}: {json.dumps(opening)} arguments_{index} "}}"')
         rules.append(f"arguments_{index}: {_json_rule(schema, lenient=not function.strict)}")
     return rules

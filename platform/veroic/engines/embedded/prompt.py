@@ -1,6 +1,7 @@
 """A request's messages as the model's tokens."""
 
 import inspect
+import json
 from itertools import groupby
 from typing import Any
 
@@ -71,10 +72,14 @@ def _turns(request: Request) -> list[Json]:
         else:
             name = "system" if role == "developer" else role
             turns += [{"role": name, "content": text} for text in texts]
-    if request.functions:
+    notes = [tools.instructions(request.functions)] if request.functions else []
+    if request.schema is not None:
+        # A grammar alone makes the reply parse. To make sense, the model has to see the schema.
+        schema = json.dumps(request.schema, ensure_ascii=False)
+        notes.append(f"Write your answer as JSON that matches this schema: {schema}")
+    if notes:
         system = [turns.pop(0)["content"]] if turns[0]["role"] == "system" else []
-        content = "\n\n".join([*system, tools.instructions(request.functions)])
-        turns.insert(0, {"role": "system", "content": content})
+        turns.insert(0, {"role": "system", "content": "\n\n".join([*system, *notes])})
     return turns
 
 

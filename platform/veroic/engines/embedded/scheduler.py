@@ -6,12 +6,13 @@ A newcomer copies the longest prefix that a running or a recent sequence has alr
 """
 
 import logging
-import os
+import operator
 import queue
 import threading
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 
 import torch
 
@@ -91,7 +92,8 @@ class Scheduler:
         while not self._inbox.empty() or not (self._waiting or self._running):
             if (job := self._inbox.get()) is None:
                 return False
-            self._waiting.append(job)
+            if not job.abandoned:
+                self._waiting.append(job)
         return True
 
     def _step(self) -> None:
@@ -155,4 +157,4 @@ class Scheduler:
 
 
 def _shared_length(a: list[int], b: list[int]) -> int:
-    return len(os.path.commonprefix([a, b]))
+    return sum(takewhile(bool, map(operator.eq, a, b)))
