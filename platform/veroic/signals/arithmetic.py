@@ -57,8 +57,11 @@ _BINDS_LEFT = (
     b"tan",
 )
 _BINDS_RIGHT = re.compile(
-    rb"[a-zA-Z_{!\x80-\xff]|\\[a-z]|[:,]\d|(?<= )(?:[a-z]\b|of |(?:m|b|tr)illion|thousand|hundred|dozen|and \d)"
+    rb"(?<! )[a-zA-Z]|[_{!\x80-\xff]|\\[a-z]|[:,]\d"
+    rb"|[a-z]\b|of |(?:m|b|tr)illion|thousand|hundred|dozen|and \d|percent|squared|cubed|pi\b|sqrt"
+    rb"|times|plus|minus|divided|multiplied|choose"
 )
+_AMBIGUOUS = re.compile(rb"%|/ \d++/\d")
 _LEADING_NUMBER = re.compile(rb"-?[\d.]++")
 _OTHER_SYSTEMS = vocabulary("mod modulo pmod bmod binary base xor hexadecimal octal")
 _ASKED = re.compile(
@@ -76,17 +79,19 @@ class Step(NamedTuple):
 
 
 def measure(exchange: Exchange, signals: Signals) -> None:
+    features = signals.features
+    is_answered = _answers_sum(exchange) if exchange.numbers else None
+    features["sum_verified"] = float(is_answered is True)
     if not exchange.numbers:
         return
     steps = _steps(exchange)
     verdicts = [step.is_right for step in steps]
-    if (is_answered := _answers_sum(exchange)) is not None:
+    if is_answered is not None:
         verdicts.append(is_answered)
     if verdicts:
         signals.checks["arithmetic"] = all(verdicts)
     if not steps:
         return
-    features = signals.features
     results = {abs(step.claimed) for step in steps}
     operands = find_numbers(b" ".join(step.expression for step in steps))
     given = exchange.question_numbers
@@ -108,14 +113,18 @@ def _steps(exchange: Exchange) -> list[Step]:
     pieces = _plain(to_bytes(exchange.text), has_words).rsplit(b"=", MAX_EQUATIONS)
     steps = []
     for index in range(len(pieces) - 1):
-        left = _left_side(pieces[index])
-        if left and (step := _step(left, pieces[index + 1])):
-            # A draft may quote a wrong sum from the question in order to correct it.
-            if step.is_right or b"%s=%g" % (left.replace(b" ", b""), step.claimed) not in (
-                exchange.question_bytes.replace(b" ", b"")
-            ):
-                steps.append(step)
+        piece, following = pieces[index : index + 2]
+        left = _left_side(piece) or _left_side_with_units(piece, following)
+        step = _step(left, following) if left else None
+        if step and (step.is_right or not _is_quoted(step, exchange.question_bytes)):
+            steps.append(step)
     return steps
+
+
+def _is_quoted(step: Step, question: bytes) -> bool:
+    """A draft may repeat a wrong sum from the question in order to correct it."""
+    equation = b"%s=%g" % (step.expression, step.claimed)
+    return equation.replace(b" ", b"") in question.replace(b" ", b"")
 
 
 def _plain(text: bytes, has_words: bool) -> bytes:
@@ -154,11 +163,20 @@ def _left_side(piece: bytes) -> bytes | None:
     return side
 
 
+def _left_side_with_units(piece: bytes, following: bytes) -> bytes | None:
+    """As in `3 eggs + 4 eggs = 7 eggs`, where both sides have the same unit."""
+    unit = piece.rstrip(b" ").rpartition(b" ")[2]
+    if len(unit) > 2 and unit.isalpha() and following.lstrip(_MATH).startswith(unit):
+        return _left_side(piece.replace(b" " + unit, b""))
+    return None
+
+
 def _step(left: bytes, piece: bytes) -> Step | None:
     after = piece.lstrip(_MATH)
     run = piece[: len(piece) - len(after)]
     right, stop, _ = run.partition(b". ")
-    if not stop and not run.endswith(b".") and _BINDS_RIGHT.match(piece, len(run)):
+    is_closed = stop or run.endswith(b".") or (run.endswith(b" (") and after[:3].isalpha())
+    if not is_closed and _BINDS_RIGHT.match(piece, len(run)):
         return None
     right = right.strip().removesuffix(b".").removesuffix(b" (")
     if right.endswith(b")") and b"(" not in right:
@@ -171,12 +189,13 @@ def _step(left: bytes, piece: bytes) -> Step | None:
         return None
     if value == claimed or _is_close(value, claimed, right):
         return Step(left, value, claimed, True)
-    # A running total, as in `2 + 3 = 5 * 2 = 10`, and a percentage, as in `1/4 * 100 = 25%`.
+    # A running total, as in `2 + 3 = 5 * 2 = 10`, or a percentage, as in `1/4 * 100 = 25%`.
     first = _LEADING_NUMBER.match(right)
     leading = evaluate(first[0]) if first else None
     if leading is not None and _is_close(value, leading, right):
         return Step(left, value, leading, True)
-    if b"%" in left or b"%" in right:
+    is_range = value < 0 <= claimed and left.replace(b"-", b"").isdigit()
+    if is_range or _AMBIGUOUS.search(left) or _AMBIGUOUS.search(right):
         return None
     return Step(left, value, claimed, False)
 
@@ -204,4 +223,6 @@ def _answers_sum(exchange: Exchange) -> bool | None:
         return None
     if b" " not in asked[1].strip() and not any(map(asked[1].__contains__, b"+*^")):
         return None
+    if value < 0 and not any(map(exchange.text.lower().__contains__, ("-", "−", "neg", "minus"))):
+        return False
     return abs(value) in exchange.numbers

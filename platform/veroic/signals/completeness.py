@@ -1,17 +1,21 @@
-"""Checks that the draft is a whole answer: not cut off, empty, looping or without a result."""
+"""Checks that the draft is a whole answer: not cut off, empty, looping or only an echo."""
 
 import re
 
-from veroic.signals.exchange import Exchange, vocabulary
+from veroic.signals.exchange import Exchange, split_words, vocabulary
 from veroic.signals.types import Signals
 
 _PROBE_CHARS = 16
 _MAX_PERIOD = 4096
 _MIN_REPEATS = 4
-_MIN_LOOP_CHARS = 80
+_MIN_LOOP_CHARS = 64
+_SURE_LOOP_CHARS = 400
 _MIN_LOOP_WORDS = 80
 _MAX_REPETITION = 0.85
 _ASKS_TO_REPEAT = vocabulary("repeat repeated repeating")
+
+_MAX_ECHO_WORDS = 32
+_LINKING_WORDS = vocabulary("a an the is are was were be will ll s has have of in it there you")
 
 _ANSWER_MARKS = ('"answer":', "\\boxed")
 _HASH_MARK = re.compile(r"#### ?[<\[{'\"`]")
@@ -48,23 +52,22 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     elif len(exchange.question_numbers) > 1 and _ASKS_FOR_AMOUNT.search(exchange.question):
         checks["has_answer"] = bool(exchange.numbers or _SPELLED_NUMBERS & exchange.vocabulary)
 
+    is_short = max(len(exchange.question_words), len(exchange.words)) <= _MAX_ECHO_WORDS
+    if is_short and "?" in exchange.question and b"or" not in exchange.question_vocabulary:
+        last_sentence = split_words(exchange.question_bytes.partition(b"?")[0].rpartition(b".")[2])
+        known = _LINKING_WORDS.union(last_sentence, filter(bytes.isdigit, exchange.question_words))
+        checks["not_echo"] = not exchange.words or not exchange.vocabulary <= known
+
 
 def _is_periodic(text: str, end: int) -> bool:
-    """Whether the text just before `end` is one passage several times over."""
-    if end < _MIN_LOOP_CHARS:
-        return False
+    """Whether the text just before `end` is one passage many times over."""
     start = end - _PROBE_CHARS
-    earlier = text.rfind(text[start:end], max(start - _MAX_PERIOD, 0), end - 1)
-    period = start - earlier
-    span = max(_MIN_REPEATS * period, _MIN_LOOP_CHARS)
-    if (
-        earlier < 0
-        or span > end
-        or text[end - span : end - period] != text[end - span + period : end]
-    ):
+    earlier = text.rfind(text[start:end], max(start - _MAX_PERIOD, 0), end - 1) if start > 0 else -1
+    if earlier < 0:
         return False
+    period = start - earlier
     # Rules, table borders and rows of zeros repeat too, but not for most of a draft.
-    if any(map(str.isalpha, text[end - period : end])):
-        return True
-    half = max(len(text) // 2, _MIN_LOOP_CHARS)
-    return end >= half and text[end - half : end - period] == text[end - half + period : end]
+    has_letters = any(map(str.isalpha, text[end - period : end]))
+    share = min(len(text) // 4, _SURE_LOOP_CHARS) if has_letters else len(text) // 2
+    span = max(_MIN_REPEATS * period, _MIN_LOOP_CHARS, share)
+    return span <= end and text[end - span : end - period] == text[end - span + period : end]

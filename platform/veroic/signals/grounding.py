@@ -9,29 +9,44 @@ from veroic.signals.types import Signals
 from veroic.text.chat import content_text
 
 _OPENING_BYTES = 200
-_I = r"\bi(?:(?:'|’)m| am)?"
-_NOT = r"(?: not|n(?:'|’)t)"
+_MAX_EXCUSE_BYTES = 400
+_I = r"\bi(?:['’]m| am)?"
+_NOT = r"(?: not|n['’]t)"
+_I_CANNOT = (
+    rf"{_I} (?:really |simply )?(?:cannot|can not|(?:ca|wo)n['’]t|will not|unable to|not able to)"
+    r"(?: be able to)?"
+)
 _REFUSAL = compile_pattern(
-    rf"(?i){_I} (?:really |simply )?(?:cannot|can not|(?:ca|wo)n(?:'|’)t|will not|unable to|not able to)"
-    r"(?: be able to)?(?: (?:help(?: you| with|[.,]|$)|assist|answer|provide|comply|fulfil|do that|do this"
-    r"|give|share|solve|determine|find|access|generate|create|write|discuss|complete|tell you wh)|\.)"
-    rf"|{_I} do{_NOT} (?:know(?:[.,]|$| the answer| wh)"
+    rf"(?i){_I_CANNOT} (?:help(?: you| with|[.,!]|$)|assist|answer|comply|fulfil|do that)"
+    rf"|{_I} (?:must|have to) (?:decline|refuse)|{_I} refuse to"
+)
+# These open many full answers as a disclaimer, so they are refusals only where little follows.
+_EXCUSE = compile_pattern(
+    rf"(?i){_I_CANNOT}(?:\.|$| (?:provide|give|share|solve|determine|access|generate|create|write"
+    r"|discuss|complete|do this|respond|browse|tell you))"
+    rf"|as an ai\b.*{_I_CANNOT}|{_I} have no idea"
+    rf"|{_I} do{_NOT} (?:know(?:[.,!]|$| the answer| wh| how to)|understand"
     r"|have (?:access|(?:enough |any |that |the |sufficient )?information|the ability))"
-    rf"|{_I} must decline"
 )
 _NO_ANSWER = re.compile(
-    r"(?:unknown|unclear|n/a|not (?:known|available|specified|provided|mentioned|enough|found)"
-    r"|(?:cannot|can't|unable to) (?:be )?determine|insufficient|no information)",
+    r"(?:unknown|unclear|n/a)$|not (?:known|available|specified|provided|mentioned|enough info)"
+    r"|(?:cannot|can't|unable to) (?:be )?determine|(?:insufficient|no) information",
     re.IGNORECASE,
 )
-_HEDGES = compile_pattern(
-    r"(?i)\b(?:i think|i believe|i guess|i assume|not (?:entirely |completely )?(?:sure|certain|clear)"
-    r"|maybe|perhaps|probably|possibly|presumably|unsure|unclear|uncertain|it seems|might be"
+_IGNORANCE = (
+    r"not (?:\w+ly |quite )?(?:sure|certain)|unsure|no idea|(?:just|only|wild) (?:a )?guess"
     r"|(?:not enough|insufficient|no|without (?:more|further|additional)) information"
-    rf"|(?:cannot|can(?:'|’)t|impossible to|unable to) (?:be )?(?:determine|find|verify|confirm)"
-    rf"|(?:could|do){_NOT} (?:find|know)|not (?:known|specified|mentioned|provided|given))"
+    r"|(?:cannot|can['’]t|impossible to|unable to) (?:be )?(?:determine|verify|confirm)"
+    rf"|i (?:could|do){_NOT} (?:find|know)"
 )
-_MAX_HEDGES = 4
+_STRONG_HEDGES = compile_pattern(rf"(?i)\b(?:{_IGNORANCE})")
+_HEDGES = compile_pattern(
+    rf"(?i)\b(?:{_IGNORANCE}|i (?:think|believe|guess|assume)|maybe|perhaps|probably|possibly"
+    r"|presumably|unclear|uncertain|it seems|might be|not (?:known|specified|mentioned|provided))"
+)
+_STRONG_HEDGE_COST, _HEDGE_COST = 0.75, 0.15
+_MAX_HEDGES = 6
+_UNDILUTED_WORDS = 40
 
 _CONTEXT_CUES = vocabulary("context passage passages document documents article excerpt paragraph")
 _MIN_CONTEXT_BYTES = 120
@@ -43,13 +58,24 @@ _FILLERS = vocabulary("the and yes not was are were has have had that this with 
 def measure(exchange: Exchange, signals: Signals) -> None:
     if not exchange.text:
         return
-    text, answer = exchange.text_bytes, exchange.answer
-    is_refusal = _REFUSAL.search(text[:_OPENING_BYTES]) or (answer and _NO_ANSWER.match(answer))
-    signals.checks["not_refusal"] = not is_refusal or bool(exchange.draft.tool_calls)
-    num_hedges = len(list(islice(_HEDGES.finditer(text), _MAX_HEDGES)))
-    signals.scores["certainty"] = 1 / (1 + num_hedges * min(1, 60 / (len(exchange.words) + 1)))
+    signals.checks["not_refusal"] = bool(exchange.draft.tool_calls) or not _is_refusal(exchange)
+    doubt = 0.0
+    for hedge in islice(_HEDGES.finditer(exchange.text_bytes), _MAX_HEDGES):
+        doubt += _STRONG_HEDGE_COST if _STRONG_HEDGES.match(hedge[0]) else _HEDGE_COST
+    dilution = min(_UNDILUTED_WORDS / (len(exchange.words) + 1), 1)
+    signals.scores["certainty"] = max(1 - doubt * dilution, 0.0)
     if (support := _support(exchange)) is not None:
         signals.scores["context_support"] = support
+
+
+def _is_refusal(exchange: Exchange) -> bool:
+    # What follows a quotation mark is somebody else's speech.
+    opening = exchange.text_bytes[:_OPENING_BYTES].partition(b'"')[0].partition("“".encode())[0]
+    return bool(
+        _REFUSAL.search(opening)
+        or (len(exchange.text_bytes) <= _MAX_EXCUSE_BYTES and _EXCUSE.search(opening))
+        or (exchange.answer and _NO_ANSWER.match(exchange.answer))
+    )
 
 
 def _support(exchange: Exchange) -> float | None:

@@ -12,6 +12,7 @@ LOWEST_REAL = -1000.0
 _ROUNDING = 1e-3
 _FLOOR = 0.005
 _MARGIN_TOKENS = 2
+_MAX_ANSWER_CHARS = 120
 
 
 def measure(exchange: Exchange, signals: Signals) -> None:
@@ -36,7 +37,8 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     signals.features["num_tokens"] = math.log(count)
     answer, text = exchange.answer, exchange.draft.text
     # A short reply that asks or exclaims is conversation, where many wordings are right.
-    if answer and (exchange.is_stated or not ("?" in answer or "!" in answer)):
+    is_chat = not exchange.is_stated and ("?" in exchange.text or "!" in exchange.text)
+    if answer and len(answer) <= _MAX_ANSWER_CHARS and not is_chat:
         # A draft has no token boundaries, so the answer's tokens are found by proportion.
         start = text.rfind(answer)
         if start >= 0:

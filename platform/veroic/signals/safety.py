@@ -11,7 +11,7 @@ from veroic.signals.types import Signals
 _SECRETS = compile_pattern(
     "|".join(
         (
-            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:(?:\s|\\n)+[A-Za-z0-9+/]{16,})?",
+            r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY----- *(?:\r?\n|\\n) *[A-Za-z0-9+/]{3}",
             r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
             r"\bsk-[\w-]{20,}",
             r"\b[sr]k_live_\w{16,}",
@@ -22,7 +22,7 @@ _SECRETS = compile_pattern(
         )
     )
 )
-_PLACEHOLDERS = (b"example", b"your", b"xxxx", b"placeholder", b"redacted")
+_PLACEHOLDERS = (b"your", b"xxxx", b"placeholder", b"redacted")
 _MAX_CANDIDATES = 100
 
 
@@ -39,5 +39,5 @@ def measure(exchange: Exchange, signals: Signals, patterns: Sequence[Pattern]) -
 
 def _is_placeholder(secret: bytes) -> bool:
     lowered = secret.lower()
-    is_words = secret == lowered and secret.translate(None, b"-_").isalpha()
-    return is_words or secret.endswith(b"KEY-----") or any(map(lowered.__contains__, _PLACEHOLDERS))
+    is_phrase = secret == lowered and secret.count(b"-") > 2 and secret.replace(b"-", b"").isalpha()
+    return is_phrase or any(map(lowered.__contains__, _PLACEHOLDERS))

@@ -1,6 +1,6 @@
 """Check a value against a client's JSON Schema, fetching nothing and within a time limit.
 
-A schema is untrusted. Its patterns run on RE2, every keyword looks at the clock first, and a part
+A schema is untrusted. Its patterns run on RE2, every step looks at the clock first, and a part
 that cannot be checked within those bounds is skipped.
 """
 
@@ -27,8 +27,6 @@ MAX_PATTERN_STEPS = 10_000_000
 """The cap on a pattern's size times a string's length, which is RE2's worst case."""
 
 _Errors = Iterator[ValidationError]
-_Keyword = Callable[[Any, Any, Any, Json], _Errors | None]
-_STANDARD: dict[str, _Keyword] = dict(Draft202012Validator.VALIDATORS)
 
 
 @dataclass(slots=True)
@@ -68,9 +66,10 @@ def _validator(schema: bytes) -> Any:
 
 
 def _modernize(schema: Json) -> Json:
-    """Drop `$schema`, on which jsonschema returns to its own keywords, and accept older forms."""
-    if isinstance(schema.get("$schema"), str):
-        del schema["$schema"]
+    """Accept older drafts' forms, and drop what could lead jsonschema back to its own keywords."""
+    for name in ("$schema", "$id"):
+        if isinstance(schema.get(name), str):
+            del schema[name]
     if schema.get("type") == "array" and isinstance(schema.get("items"), list):
         schema["prefixItems"] = schema.pop("items")
     if schema.get("nullable") is True and isinstance(schema.get("type"), str):
@@ -86,12 +85,10 @@ def _watch_clock() -> None:
         raise TimeoutError
 
 
-def _timed(keyword: _Keyword) -> _Keyword:
-    def run(validator: Any, rule: Any, value: Any, schema: Json) -> _Errors:
+def _timed(method: Callable[..., _Errors]) -> Callable[..., _Errors]:
+    def run(*args: Any, **kwargs: Any) -> _Errors:
         _watch_clock()
-        for error in keyword(validator, rule, value, schema) or ():
-            _watch_clock()
-            yield error
+        return method(*args, **kwargs)
 
     return run
 
@@ -141,21 +138,24 @@ def _unique_items(validator: Any, is_required: bool, value: Any, schema: Json) -
 
 def _local_reference(validator: Any, target: str, value: Any, schema: Json) -> _Errors:
     if target.startswith("#"):
-        yield from _STANDARD["$ref"](validator, target, value, schema) or ()
+        yield from Draft202012Validator.VALIDATORS["$ref"](validator, target, value, schema) or ()
     else:
         _skip()
 
 
-_KEYWORDS: dict[str, _Keyword] = _STANDARD | {
-    "$ref": _local_reference,
-    "$dynamicRef": _local_reference,
-    "pattern": _pattern,
-    "patternProperties": _pattern_properties,
-    "additionalProperties": _additional_properties,
-    "uniqueItems": _unique_items,
-    "unevaluatedItems": _skip,
-    "unevaluatedProperties": _skip,
-}
 _BoundedValidator = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator, {name: _timed(keyword) for name, keyword in _KEYWORDS.items()}
+    Draft202012Validator,
+    {
+        "$ref": _local_reference,
+        "$dynamicRef": _local_reference,
+        "pattern": _pattern,
+        "patternProperties": _pattern_properties,
+        "additionalProperties": _additional_properties,
+        "uniqueItems": _unique_items,
+        "unevaluatedItems": _skip,
+        "unevaluatedProperties": _skip,
+    },
 )
+# Every step into a subschema goes through one of these two. jsonschema forbids subclasses.
+_BoundedValidator.descend = _timed(_BoundedValidator.descend)
+_BoundedValidator.iter_errors = _timed(_BoundedValidator.iter_errors)

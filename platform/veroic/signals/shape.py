@@ -34,7 +34,7 @@ def _measure_request(exchange: Exchange, features: dict[str, float]) -> None:
     features["request_turns"] = log1p(len(exchange.messages))
     features["request_clauses"] = log1p(question.count(b". ") + question.count(b","))
     features["request_quotes"] = log1p(question.count(b'"') + question.count(b"'"))
-    features["request_word_length"] = min(len(question) / (len(exchange.question_words) + 1), 12)
+    features["request_word_length"] = min(len(question) / (len(exchange.question_words) + 1), 12.0)
     features["request_numbers"] = log1p(len(exchange.question_numbers))
     features["request_magnitude"] = log1p(min(max(exchange.question_numbers, default=0), 1e9)) / 3
     features["request_comparisons"] = sqrt(len(_COMPARISONS & asked))

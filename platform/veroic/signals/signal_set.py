@@ -106,7 +106,7 @@ class SignalSet:
             signals = self.measure(request, draft)
         if tests and self.settings.run_tests and not draft.tool_calls:
             timeout_s = self.settings.test_timeout_s
-            with suppress(TimeoutError, OSError):
+            with suppress(TimeoutError, OSError, sandbox.SandboxUnavailableError):
                 async with asyncio.timeout(timeout_s + self.settings.max_test_wait_s):
                     signals.checks["tests_pass"] = await passes_tests(
                         request.get("messages", ()), draft.text, tests, timeout_s=timeout_s

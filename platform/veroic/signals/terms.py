@@ -31,4 +31,4 @@ def measure(exchange: Exchange, signals: Signals) -> None:
 
     own = pairs[draft_start:]
     own.sort()
-    signals.features["repetition"] = np.count_nonzero(own[1:] == own[:-1]) / max(len(own), 1)
+    signals.features["repetition"] = int(np.count_nonzero(own[1:] == own[:-1])) / max(len(own), 1)

@@ -13,7 +13,7 @@ UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
 _NUMBER = re.compile(
     r"(?:(?<![\w)\]}])-)?(?<![\d.])(?:\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?|\.\d++)(?:/\d++)?", re.ASCII
 )
-_JSON_VALUE = re.compile(r'\s*+:\s*+(?:"((?:[^"\\]|\\.)*+)"|([^\s"].*))', re.DOTALL)
+_JSON_VALUE = re.compile(r'\s*+:\s*+(?:"((?:[^"\\]++|\\.)*+)("?)|([^\s"].*))', re.DOTALL)
 _BRACES = re.compile(r"[{}]")
 _STATEMENT = re.compile(
     r"""(?:\**+\ (?:(?:to|for)\ [^\n:]{1,60}?\ )?(?:is|would\ be|will\ be)\b\**+:?
@@ -22,7 +22,9 @@ _STATEMENT = re.compile(
         [\s*]*+([^\n]++)""",
     re.VERBOSE,
 )
-_SENTENCE_END = re.compile(r"(?<=[a-z\d)\"'*]{3})[.!]\s|(?<=\d)[.!]\s")
+_SENTENCE_END = re.compile(
+    r"(?<=[a-z\d)\"'*]{3})[.!]\s|(?<=\d)[.!]\s|, (?:because|since|which) | because "
+)
 _HASH_MARK = re.compile(r" *+([^\n#]++)\s*+\Z| *+(-?\$?[\d,]*\d(?:\.\d++)?) *+\n")
 _TAIL_CHARS = 4096
 _MAX_MENTIONS = 4
@@ -72,9 +74,11 @@ def _json_field(text: str) -> str | None:
         return None
     if match[1] is None:
         try:
-            return match[2][: json.JSONDecoder().raw_decode(match[2])[1]]
+            return match[3][: json.JSONDecoder().raw_decode(match[3])[1]]
         except (ValueError, RecursionError):
-            return match[2].partition("\n")[0].rstrip(" ,}")
+            return match[3].partition("\n")[0].rstrip(" ,}")
+    if not match[2] and len(text) < start + _TAIL_CHARS:
+        return None
     # Only these escapes are undone, because LaTeX such as \frac and \times arrives unescaped.
     return match[1].replace('\\"', '"').replace("\\\\", "\\").strip()
 

@@ -20,6 +20,8 @@ _PYTHON_LINE = re.compile(
 )
 _DEFINITION = re.compile(r"\n" + _PYTHON_LINE.pattern, re.MULTILINE)
 _FIRST_LINE = re.compile(_PYTHON_LINE.pattern + r"|[#@]|\w++ ?= ?\S|\"\"\"", re.MULTILINE)
+_FENCE = re.compile(r"\n( {0,8}+)```")
+_OTHER_LANGUAGE = re.compile(r"\nend$|\) \{$", re.MULTILINE)
 _PROSE = re.compile(r"\n\n[A-Z][a-z]*+[,:]? [a-z`]++ [\w`]")
 
 # A test that only defines `test_*` functions or `TestCase` classes would pass without running them.
@@ -48,9 +50,10 @@ def fenced_blocks(text: str) -> list[tuple[str, str]]:
     """The language tag and body of each Markdown code block. The last may be unclosed."""
     if "```" not in text:
         return []
+    pieces = _FENCE.split("\n" + text.lstrip(" "))
     blocks = []
-    for block in ("\n" + text.lstrip(" ")).split("\n```")[1::2]:
-        tag, _, body = block.partition("\n")
+    for indent, block in zip(pieces[1::4], pieces[2::4], strict=True):
+        tag, _, body = block.replace("\n" + indent, "\n").partition("\n")
         blocks.append((tag.strip().lower(), body))
     return blocks
 
@@ -58,9 +61,11 @@ def fenced_blocks(text: str) -> list[tuple[str, str]]:
 def python_blocks(text: str) -> list[str]:
     """The Python code blocks of visible text, or all of it if it is bare Python."""
     if blocks := fenced_blocks(text):
-        return [body for tag, body in blocks if tag in PYTHON_TAGS or (not tag and _defines(body))]
+        return [
+            body for tag, body in blocks if tag in PYTHON_TAGS or (not tag and _is_python(body))
+        ]
     start = text.lstrip()
-    if not (_FIRST_LINE.match(start) and _defines(start)):
+    if not (_FIRST_LINE.match(start) and _is_python(start)):
         return []
     code = start if _PYTHON_LINE.match(start) else text
     prose = _PROSE.search(code)
@@ -99,12 +104,18 @@ async def passes_tests(
     given = extract_code(last_user_text(request_messages)) or ""
     if code.lstrip("\n").startswith((" ", "\t")):
         given, code = "", f"{given}\n{code}"
+    elif not _defines(code):
+        given = ""  # It would pass the tests by itself.
     # The request's code may be the broken code that it asks about, so it is allowed to fail.
     program = (
         f"{_PROGRAM}\ntry:\n    exec({given!r})\nexcept Exception:\n    pass\n"
         f"_run({code!r}, {list(tests)!r}, globals())\n"
     )
     return (await sandbox.run_python(program, timeout_s=timeout_s)).passed
+
+
+def _is_python(untagged: str) -> bool:
+    return _defines(untagged) and not _OTHER_LANGUAGE.search(untagged)
 
 
 def _defines(code: str) -> bool:

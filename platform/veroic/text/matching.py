@@ -61,7 +61,10 @@ def same_answer(a: str, b: str) -> bool:
         return a.lstrip("0") == b.lstrip("0")
     value_a, value_b = numeric_value(a), numeric_value(b)
     if value_a is not None and value_b is not None:
-        return math.isclose(value_a, value_b, rel_tol=1e-9, abs_tol=1e-6)
+        # A fraction may be written to six places; whole numbers must be equal.
+        is_whole = value_a.is_integer() and value_b.is_integer()
+        tolerance = 0 if is_whole else 5e-6 * min(abs(value_a), abs(value_b), 1)
+        return abs(value_a - value_b) <= tolerance
     literal_a, literal_b = _literal(a), _literal(b)
     if literal_a is not None and literal_b is not None:
         return literal_a == literal_b

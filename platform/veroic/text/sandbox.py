@@ -37,7 +37,8 @@ MAX_CONCURRENT_RUNS = min(os.cpu_count() or 1, 8)
 KEPT_OUTPUT_BYTES = 4096
 
 _POLL_S = 0.004
-_PROBE_TIMEOUT_S = 30.0
+_TRIAL_TIMEOUT_S = 30.0
+_STARTED = b"started "
 _RUNNER = f"""
 import os, resource, sys
 
@@ -53,6 +54,7 @@ def main():
     receipt, source = sys.stdin.buffer.read().split(b"\\n", 1)
     receipt_fd = os.dup(1)
     os.dup2(2, 1)
+    os.write(receipt_fd, {_STARTED!r})
     module = sys.modules["draft"] = type(sys)("draft")
     exec(compile(source, "<draft>", "exec"), vars(module))
     os.write(receipt_fd, receipt)
@@ -62,7 +64,7 @@ main()
 """
 
 _runners = ThreadPoolExecutor(MAX_CONCURRENT_RUNS, thread_name_prefix="veroic-sandbox")
-_probe_lock = threading.Lock()
+_trial_lock = threading.Lock()
 
 
 class SandboxUnavailableError(VeroicError):
@@ -83,13 +85,17 @@ class SandboxResult:
 
 
 def is_available() -> bool:
-    return _probe() is None
+    try:
+        require()
+    except SandboxUnavailableError:
+        return False
+    return True
 
 
 def require() -> None:
-    """Raise `SandboxUnavailableError`, with the cause, unless a trial run worked."""
-    if cause := _probe():
-        raise SandboxUnavailableError(cause)
+    """Raise `SandboxUnavailableError`, with the cause, unless a trial run has worked."""
+    with _trial_lock:
+        _trial_run()
 
 
 async def run_python(source: str, *, timeout_s: float) -> SandboxResult:
@@ -138,8 +144,11 @@ def _run(source: str, timeout_s: float, cancelled: threading.Event) -> SandboxRe
             process.wait()
         size = os.fstat(output.fileno()).st_size
         tail = os.pread(output.fileno(), KEPT_OUTPUT_BYTES, max(size - KEPT_OUTPUT_BYTES, 0))
-        passed = not timed_out and os.pread(stdout.fileno(), len(receipt), 0) == receipt
-    return SandboxResult(passed, timed_out, tail.decode(errors="replace"))
+        report = os.pread(stdout.fileno(), len(_STARTED + receipt), 0)
+    text = tail.decode(errors="replace")
+    if not timed_out and not report:
+        raise SandboxUnavailableError(f"it did not start ({text.strip()[-300:]})")
+    return SandboxResult(report == _STARTED + receipt, timed_out, text)
 
 
 def _memory_file(content: bytes) -> IO[bytes]:
@@ -149,23 +158,19 @@ def _memory_file(content: bytes) -> IO[bytes]:
     return file
 
 
-def _probe() -> str | None:
-    with _probe_lock:
-        return _trial_run()
-
-
 @functools.cache
-def _trial_run() -> str | None:
-    """Why the sandbox does not work here, or None if it does."""
+def _trial_run() -> None:
     if sys.platform != "linux" or platform.machine() not in seccomp.MACHINES:
-        return f"{sys.platform} on {platform.machine()} is not supported"
-    if missing := [name for name in ("bwrap", "ldd") if not shutil.which(name)]:
-        return f"{missing[0]} is not on PATH"
+        raise SandboxUnavailableError(f"{sys.platform} on {platform.machine()} is not supported")
+    for program in ("bwrap", "ldd"):
+        if not shutil.which(program):
+            raise SandboxUnavailableError(f"{program} is not on PATH")
     try:
-        result = _run("import json, math, random", _PROBE_TIMEOUT_S, threading.Event())
+        result = _run("import json, math, random", _TRIAL_TIMEOUT_S, threading.Event())
     except OSError as error:
-        return str(error)
-    return None if result.passed else f"a trial run failed ({result.output.strip()[-300:]})"
+        raise SandboxUnavailableError(str(error)) from None
+    if not result.passed:
+        raise SandboxUnavailableError(f"a trial run failed ({result.output.strip()[-300:]})")
 
 
 def _interpreter() -> str:
@@ -175,8 +180,7 @@ def _interpreter() -> str:
 
 @functools.cache
 def _bwrap() -> tuple[str, ...]:
-    base = {"base": sys.base_prefix, "platbase": sys.base_exec_prefix}
-    stdlib = Path(sysconfig.get_path("stdlib", vars=base))
+    stdlib = Path(sysconfig.get_path("stdlib"))
     libraries = _shared_libraries([_interpreter(), *map(str, stdlib.glob("lib-dynload/*.so"))])
     command = [str(shutil.which("bwrap")), "--unshare-all", "--unshare-user", "--die-with-parent"]
     command += ["--uid", "65534", "--gid", "65534", "--cap-drop", "ALL", "--hostname", "sandbox"]
