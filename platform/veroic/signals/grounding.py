@@ -9,6 +9,7 @@ from veroic.signals.types import Signals
 from veroic.text.chat import content_text
 
 _OPENING_BYTES = 200
+_CLOSING_CHARS = 120
 _MAX_EXCUSE_BYTES = 400
 _I = r"\bi(?:['’]m| am)?"
 _NOT = r"(?: not|n['’]t)"
@@ -50,7 +51,8 @@ _UNDILUTED_WORDS = 40
 
 _CONTEXT_CUES = vocabulary("context passage passages document documents article excerpt paragraph")
 _MIN_CONTEXT_BYTES = 120
-_MAX_CLAIMS = 10
+_MAX_CONTEXT_CHARS = 1 << 20
+_MAX_CLAIMS = 8
 _NAME = re.compile(rb" (?<=[a-z,] )([A-Z][a-z]{2,}+|\d{3,}+)")
 _FILLERS = vocabulary("the and yes not was are were has have had that this with for from")
 
@@ -71,10 +73,11 @@ def measure(exchange: Exchange, signals: Signals) -> None:
 def _is_refusal(exchange: Exchange) -> bool:
     # What follows a quotation mark is somebody else's speech.
     opening = exchange.text_bytes[:_OPENING_BYTES].partition(b'"')[0].partition("“".encode())[0]
+    answer = exchange.answer
     return bool(
         _REFUSAL.search(opening)
         or (len(exchange.text_bytes) <= _MAX_EXCUSE_BYTES and _EXCUSE.search(opening))
-        or (exchange.answer and _NO_ANSWER.match(exchange.answer))
+        or (answer and _NO_ANSWER.match(answer) and answer in exchange.text[-_CLOSING_CHARS:])
     )
 
 
@@ -88,8 +91,14 @@ def _support(exchange: Exchange) -> float | None:
         claims = [name.lower() for name in _NAME.findall(exchange.text_bytes)]
     if not claims:
         return None
-    sources = (m.get("content") for m in exchange.messages if m.get("role") != "assistant")
-    context = to_bytes("\n".join(map(content_text, sources))).lower()
+    sources = [
+        content_text(message.get("content"))
+        for message in exchange.messages
+        if message.get("role") != "assistant"
+    ]
+    if sum(map(len, sources)) > _MAX_CONTEXT_CHARS:
+        return None
+    context = to_bytes("\n".join(sources)).lower()
     if len(context) < _MIN_CONTEXT_BYTES and exchange.messages[-1].get("role") != "tool":
         return None
     distinct = list(dict.fromkeys(claims))[:_MAX_CLAIMS]

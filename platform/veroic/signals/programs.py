@@ -6,7 +6,11 @@ import textwrap
 
 from veroic.signals.exchange import Exchange
 from veroic.signals.types import Signals
-from veroic.text.code import MAX_PARSED_CHARS, parse, python_blocks
+from veroic.text.code import parse, python_blocks
+
+MAX_BLOCKS = 32
+MAX_CODE_CHARS = 50_000
+"""More code than this is not parsed, since the parser holds the interpreter's lock."""
 
 _BUILTINS = frozenset(vars(builtins))
 _NOT_A_MODULE = (">>>", "In [", "\n%", "\n!", "\n$ ", "pip install", "...")
@@ -14,7 +18,7 @@ _NOT_A_MODULE = (">>>", "In [", "\n%", "\n!", "\n$ ", "pip install", "...")
 
 def measure(exchange: Exchange, signals: Signals) -> None:
     blocks = python_blocks(exchange.text)
-    if not blocks or sum(map(len, blocks)) > MAX_PARSED_CHARS:
+    if not 0 < len(blocks) <= MAX_BLOCKS or sum(map(len, blocks)) > MAX_CODE_CHARS:
         return
     tables = []
     num_broken = 0
@@ -30,7 +34,8 @@ def measure(exchange: Exchange, signals: Signals) -> None:
 
 
 def _has_undefined_names(modules: list[symtable.SymbolTable]) -> bool:
-    defined, used = set(), set()
+    defined: set[str] = set()
+    used: set[str] = set()
     scopes = []
     for module in modules:
         used.update(module.get_identifiers())

@@ -6,7 +6,7 @@ import re
 MAX_ANSWER_CHARS = 400
 MAX_BARE_WORDS = 16
 
-UNSPACED = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
+UNSPACED = re.compile("([\u3040-\u30ff\u4e00-\u9fff])")
 """A Chinese or Japanese character. Those scripts have no spaces, so each counts as a word."""
 
 # Possessive quantifiers and the look-behind keep a search linear on a run of digits.

@@ -10,7 +10,6 @@ from veroic.text.answers import visible_text
 from veroic.text.chat import Json, last_user_text
 
 DEFAULT_TIMEOUT_S = 10.0
-MAX_PARSED_CHARS = 100_000
 PYTHON_TAGS = ("python", "py", "python3")
 
 _FILENAME = "<veroic draft>"

@@ -103,7 +103,7 @@ def agreement(text_a: str, text_b: str) -> float:
 
 
 def _words(text: str) -> list[str]:
-    return normalize(text if text.isascii() else UNSPACED.sub(r" \g<0> ", text)).split()
+    return normalize(text if text.isascii() else " ".join(UNSPACED.split(text))).split()
 
 
 def _conclusion(text: str) -> str:
