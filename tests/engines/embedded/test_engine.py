@@ -230,7 +230,7 @@ async def test_tool_turns_reach_the_model(engine, tokenizer, steps):
     await complete(engine, {"messages": messages, "tools": [CLOCK], "max_tokens": 1})
     prompt = tokenizer.decode(steps[-1][0].cache.tokens)
     assert prompt.startswith("<|im_start|>system\nBe brief.") and "<tools>" in prompt
-    assert '"arguments": {"zone": "CET"}' in prompt and "<tool_response>\n12:30" in prompt
+    assert '"arguments": {"zone": "CET"}' in prompt and "returned: 12:30" in prompt
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ def has_native_bfloat16() -> bool:
 
 
 def pack_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
-    """Replace them one at a time, so that memory never holds two copies of the model."""
+    """Replace them one at a time, so that no second copy of the model is allocated."""
     suits = dtype == torch.float32 or (dtype == torch.bfloat16 and has_native_bfloat16())
     if not (suits and torch.cpu.get_capabilities().get("avx2") and torch._C._has_mkldnn):
         return
@@ -39,3 +39,6 @@ def pack_linear_layers(model: nn.Module, dtype: torch.dtype) -> None:
         linear = model.get_submodule(name)
         assert isinstance(linear, nn.Linear)
         model.set_submodule(name, _PackedLinear(linear))
+    # What is left would otherwise keep the whole weights file mapped into memory.
+    for parameter in model.parameters():
+        parameter.data = parameter.data.clone()

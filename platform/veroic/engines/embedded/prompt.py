@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from veroic.engines.embedded import tools
-from veroic.engines.embedded.request import Message, Request, refusal
+from veroic.engines.embedded.request import ANY_OBJECT, Message, Request, refusal
 from veroic.engines.protocol import CONTEXT_OVERFLOW, EngineError
 from veroic.text.chat import Json
 
@@ -68,12 +68,14 @@ def _turns(request: Request) -> list[Json]:
     for role, messages in groupby(request.messages, key=lambda message: message.role):
         texts = map(_text, messages)
         if role == "tool":
-            turns.append({"role": "user", "content": "\n".join(map(tools.write_response, texts))})
+            turns.append({"role": "user", "content": tools.write_responses(texts)})
         else:
             name = "system" if role == "developer" else role
             turns += [{"role": name, "content": text} for text in texts]
     notes = [tools.instructions(request.functions)] if request.functions else []
-    if request.schema is not None:
+    if request.schema == ANY_OBJECT:
+        notes.append("Write your answer as a JSON object.")
+    elif request.schema is not None:
         # A grammar alone makes the reply parse. To make sense, the model has to see the schema.
         schema = json.dumps(request.schema, ensure_ascii=False)
         notes.append(f"Write your answer as JSON that matches this schema: {schema}")

@@ -11,6 +11,8 @@ from veroic.engines.sampling import without
 from veroic.engines.wire import NEEDS_LOGPROBS
 from veroic.text.chat import Json
 
+ANY_OBJECT: Json = {"type": "object"}
+
 # Fields that do not change the answer.
 _IGNORED = (
     *("n", "model", "stream", "stream_options", NEEDS_LOGPROBS),
@@ -109,7 +111,7 @@ class Request(Struct, kw_only=True):
         if self.response_format is None or self.response_format.type == "text":
             return None
         if self.response_format.type == "json_object":
-            return {"type": "object"}
+            return ANY_OBJECT
         if self.response_format.json_schema is None:
             raise refusal("a json_schema format needs its `json_schema`", "response_format")
         return self.response_format.json_schema.schema

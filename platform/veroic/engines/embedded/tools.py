@@ -6,7 +6,7 @@ gets the same one, in plain messages, and a grammar holds it to that syntax once
 
 import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -42,8 +42,11 @@ def write_calls(calls: Sequence[ToolCall]) -> str:
     return f"{CALL_TAG}{json.dumps(written, ensure_ascii=False)}</tool_call>"
 
 
-def write_response(text: str) -> str:
-    return f"<tool_response>\n{text}\n</tool_response>"
+def write_responses(texts: Iterable[str]) -> str:
+    """Without the closing request, a small model makes the same call again."""
+    lines = [f"The tool returned: {text}" for text in texts]
+    closing = "Use this to answer my request in plain text, unless you need another tool."
+    return "\n".join([*lines, closing])
 
 
 class _WrittenCall(msgspec.Struct):
