@@ -1,36 +1,78 @@
 """How far a draft agrees with the enhanced answer: the label where nothing better is known."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 from veroic.data import semantic
-from veroic.data.recording import Attempt
-from veroic.text import matching
-from veroic.text.answers import final_answer, visible_text
+from veroic.data.batches import map_concurrently
+from veroic.data.recording import Attempt, Recording
+from veroic.text import matching, sandbox
+from veroic.text.answers import final_answer, last_number, visible_text
+from veroic.text.code import extract_code, passes_tests
 
-_UNRELATED, _SAME_MEANING = 0.5, 0.9
+# The cosines at which two answers count as unrelated, and as saying the same.
+_UNRELATED, _SAME_MEANING = 0.5, 0.85
 
 
-def agreements(pairs: Sequence[tuple[Attempt, Attempt]]) -> list[float | None]:
-    """From 0 to 1 for each (draft, enhanced answer). None where the enhanced answer is empty."""
-    results: list[float | None] = []
-    open_ended = {}
-    for index, (draft, enhanced) in enumerate(pairs):
-        texts = visible_text(draft.text).strip(), visible_text(enhanced.text).strip()
-        result = None
-        if draft.tool_calls or enhanced.tool_calls:
-            result = float(_calls(draft) == _calls(enhanced))
-        elif texts[1] and (not texts[0] or texts[0] == texts[1]):
-            result = float(texts[0] == texts[1])
-        elif final_answer(draft.text) and final_answer(enhanced.text):
-            result = matching.agreement(draft.text, enhanced.text)
-        elif texts[1]:
-            open_ended[index] = texts
-        results.append(result)
-    cosines = semantic.similarities(list(open_ended.values()))
-    for index, cosine in zip(open_ended, cosines, strict=True):
+def agreements(rows: Sequence[Recording]) -> list[float | None]:
+    """From 0 to 1 for each row. None where there is no enhanced answer, or it is empty."""
+    results: list[float | None] = [None] * len(rows)
+    tested: dict[int, Recording] = {}
+    open_ended: dict[int, tuple[str, str]] = {}
+    for index, row in enumerate(rows):
+        if row.enhanced is None:
+            continue
+        draft, enhanced = (visible_text(a.text).strip() for a in (row.default, row.enhanced))
+        if row.default.tool_calls or row.enhanced.tool_calls:
+            results[index] = float(_calls(row.default) == _calls(row.enhanced))
+        elif not enhanced:
+            continue
+        elif not draft or draft == enhanced:
+            results[index] = float(draft == enhanced)
+        elif row.visible_tests and sandbox.is_available():
+            tested[index] = row
+        elif (by_answer := _by_answer(draft, enhanced)) is not None:
+            results[index] = by_answer
+        else:
+            open_ended[index] = draft, enhanced
+    for index, agrees in zip(tested, map_concurrently(_by_tests, [*tested.values()]), strict=True):
+        results[index] = float(agrees)
+    for index, cosine in zip(
+        open_ended, semantic.similarities([*open_ended.values()]), strict=True
+    ):
         results[index] = min(1.0, max(0.0, (cosine - _UNRELATED) / (_SAME_MEANING - _UNRELATED)))
     return results
 
 
+def _by_answer(draft: str, enhanced: str) -> float | None:
+    """None for prose with nothing exact to compare."""
+    if final_answer(draft) or final_answer(enhanced):
+        return matching.agreement(draft, enhanced)
+    if (code := extract_code(draft)) and (other := extract_code(enhanced)):
+        return matching.token_f1(code, other)  # A sentence encoder finds all code alike.
+    if "=" in draft and "=" in enhanced:
+        first, second = (last_number(text.rpartition("\n")[2]) for text in (draft, enhanced))
+        if first and second:
+            return float(matching.same_answer(first, second))
+    return None
+
+
+async def _by_tests(row: Recording) -> bool:
+    """Code differs where the enhanced answer passes the request's tests and the draft does not."""
+    assert row.enhanced
+    if await passes_tests(row.messages, row.default.text, row.visible_tests):
+        return True
+    return not await passes_tests(row.messages, row.enhanced.text, row.visible_tests)
+
+
 def _calls(attempt: Attempt) -> list[str]:
-    return sorted(str(call.get("function")) for call in attempt.tool_calls)
+    """The calls without their ids, their order or the layout of their arguments."""
+    calls = []
+    for call in attempt.tool_calls:
+        function: Any = call.get("function", call.get("custom"))
+        with suppress(KeyError, TypeError, ValueError, RecursionError):
+            function = function | {"arguments": json.loads(function["arguments"])}
+        calls.append(json.dumps(function, sort_keys=True))
+    return sorted(calls)

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import sys
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -16,13 +17,18 @@ def batched(items: Iterable[T], size: int = 256) -> Iterator[list[T]]:
     return iter(lambda: list(itertools.islice(remaining, size)), [])
 
 
+def num_cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def map_concurrently(work: Callable[[T], Awaitable[R]], items: Sequence[T]) -> list[R]:
     """Await `work` on each item, one a core. It is safe to call from inside an event loop."""
     if not items:
         return []
 
     async def run_all() -> list[R]:
-        slots = asyncio.Semaphore(os.cpu_count() or 1)
+        slots = asyncio.Semaphore(num_cores())
 
         async def run(item: T) -> R:
             async with slots:

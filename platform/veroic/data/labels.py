@@ -34,12 +34,12 @@ def with_labels(
     """`label_rows` as a stream."""
     for batch in batched(rows):
         labels = _known_labels(batch)
-        pairs = {
-            index: (row.default, row.enhanced)
+        unknown = {
+            index: row
             for index, (row, label) in enumerate(zip(batch, labels, strict=True))
-            if use_agreement and row.enhanced and None in (label.default, label.enhanced)
+            if use_agreement and None in (label.default, label.enhanced)
         }
-        for index, agreement in zip(pairs, agreements(list(pairs.values())), strict=True):
+        for index, agreement in zip(unknown, agreements(list(unknown.values())), strict=True):
             if agreement is not None:
                 labels[index] = _complete(labels[index], agreement)
         yield from zip(batch, labels, strict=True)

@@ -50,7 +50,11 @@ class Recorder:
     ) -> None:
         self._uri = storage.absolute(uri)
         self._filesystem, self._path = storage.resolve(self._uri)
-        if self._filesystem.get_file_info(self._path).is_file:
+        try:
+            is_file = self._filesystem.get_file_info(self._path).is_file
+        except OSError as error:
+            raise VeroicError(f"cannot record to {uri}: {error}") from error
+        if is_file:
             raise VeroicError(f"cannot record to {uri}: it is a file; give a folder")
         self._trim_every = max(1, max_bytes // _TRIMS_PER_FILL)
         self._keep_bytes = max_bytes - _ROOM_FOR_RECORDERS * self._trim_every
@@ -153,7 +157,7 @@ class Recorder:
         if self._bytes_since_trim <= self._trim_every:
             return
         entries = self._filesystem.get_file_info(fs.FileSelector(self._path, allow_not_found=True))
-        recorded = [entry for entry in entries if entry.is_file and live.parse_name(entry.path)]
+        recorded = [entry for entry in entries if entry.is_file and _is_recorders(entry.base_name)]
         excess = num_bytes + sum(entry.size for entry in recorded) - self._keep_bytes
         for entry in sorted(recorded, key=lambda entry: entry.mtime_ns or 0):
             if excess <= 0:
@@ -162,3 +166,8 @@ class Recorder:
                 self._filesystem.delete_file(entry.path)
             excess -= entry.size
         self._bytes_since_trim = num_bytes
+
+
+def _is_recorders(name: str) -> bool:
+    """A recorded file, or the part of one that a kill left behind."""
+    return live.parse_name(name) is not None or (name.startswith(".") and name.endswith(".partial"))

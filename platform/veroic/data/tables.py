@@ -8,6 +8,7 @@ import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 import pyarrow as pa
@@ -54,7 +55,7 @@ def list_files(uri: str, suffixes: Collection[str]) -> list[str]:
         raise VeroicError(f"cannot read {uri}: {error}") from error
     names = (entry.path.removeprefix(path.rstrip("/") + "/") for entry in entries if entry.is_file)
     return [
-        storage.join(uri, name)
+        storage.join(uri, quote(name) if "://" in uri else name)
         for name in sorted(names)
         if name.lower().removesuffix(".gz").endswith(tuple(suffixes))
         and not any(part.startswith((".", "_")) for part in name.split("/"))

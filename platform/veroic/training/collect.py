@@ -17,7 +17,7 @@ from typing import Any
 import msgspec
 
 from veroic import storage
-from veroic.data.batches import batched
+from veroic.data.batches import batched, num_cores
 from veroic.data.question import Question
 from veroic.data.recording import Recording
 from veroic.engines.build import api_key_variable, build_engine
@@ -28,7 +28,7 @@ from veroic.training.collect_folder import Folder, key, sole_writer
 from veroic.training.collect_settings import CollectSettings
 from veroic.training.collect_worker import Collector, Failure, Outcome, patiently
 
-SAVE_INTERVAL_S = 2.0
+SAVE_INTERVAL_S = 5.0
 MAX_FAULTS_IN_A_ROW = 32
 
 
@@ -61,7 +61,8 @@ def collect(
         tally = Tally(len(questions), num_earlier=len(questions) - len(pending))
         on_progress(tally)
         if pending:
-            with ray_session(), closing(_outcomes(pending, settings)) as outcomes:
+            session = ray_session(env=_thread_share(settings))
+            with session, closing(_outcomes(pending, settings)) as outcomes:
                 _save(outcomes, folder, tally, on_progress)
     return tally
 
@@ -118,9 +119,10 @@ def _outcomes(
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    # Small blocks return soon, and enough of them wait that a slow answer idles no slot.
-    block_size = max(1, settings.concurrency // 4)
-    num_calls = 4 * settings.concurrency // block_size
+    # A block returns with its slowest answer, so blocks are small, and enough of them wait that no
+    # slot idles. Embedded models are slow enough to pay for the smallest.
+    block_size = max(1, settings.concurrency // (32 if settings.num_embedded else 4))
+    num_calls = (2 if settings.num_embedded else 4) * settings.concurrency // block_size
     cells = [{"cell": msgspec.json.encode(block)} for block in batched(questions, block_size)]
     with warnings.catch_warnings():
         # By default Ray restarts for ever an actor that runs out of memory. The option that stops
@@ -150,6 +152,13 @@ def _outcomes(
         ) from error
 
 
+def _thread_share(settings: CollectSettings) -> dict[str, str]:
+    """Embedded models share the cores. Ray would give each one thread, at a low priority."""
+    num_threads = max(1, num_cores() // max(1, settings.num_embedded))
+    wanted = {"OMP_NUM_THREADS": str(num_threads), "RAY_worker_niceness": "0"}
+    return {name: value for name, value in wanted.items() if name not in os.environ}
+
+
 def _with_absolute_paths(settings: CollectSettings) -> CollectSettings:
     """A cluster's workers have another working directory."""
     engines: dict[str, EngineSettings] = {}
@@ -177,10 +186,9 @@ def _actor_options(settings: CollectSettings) -> dict[str, Any]:
     """
     import ray
 
-    has_model = any(engine.kind == "model" for engine in settings.engines.values())
-    has_gpu = has_model and not joins_cluster() and ray.cluster_resources().get("GPU", 0) >= 1
+    has_gpu = not joins_cluster() and ray.cluster_resources().get("GPU", 0) >= 1
     return {
         "num_cpus": 0,
-        "num_gpus": int(has_gpu),
+        "num_gpus": int(has_gpu and settings.num_embedded > 0),
         "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()},
     }

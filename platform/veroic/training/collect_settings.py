@@ -35,6 +35,11 @@ class CollectSettings(Settings):
         engines: dict[Role, EngineSettings] = {"default": self.default, "enhanced": self.enhanced}
         return engines | {"verifier": self.verifier} if self.verifier else engines
 
+    @property
+    def num_embedded(self) -> int:
+        """Distinct models that the collection loads itself."""
+        return len({engine.source for engine in self.engines.values() if engine.kind == "model"})
+
 
 def choose_engines(
     sources: dict[Role, str | None], models: dict[Role, str | None], *, url: str | None = None

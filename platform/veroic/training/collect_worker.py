@@ -16,6 +16,7 @@ from veroic.data.recording import Attempt, Recording
 from veroic.engines.build import build_engine
 from veroic.engines.config import Role
 from veroic.engines.evidence import draw_samples, verify
+from veroic.engines.faults import UNREACHABLE
 from veroic.engines.protocol import Engine, EngineError
 from veroic.engines.replies import parse_completion
 from veroic.errors import VeroicError
@@ -157,8 +158,7 @@ async def patiently(call: Callable[[], Awaitable[T]], settings: CollectSettings)
                 f"no answer in {settings.timeout_s:g} s; raise --timeout", 504
             ) from None
         except EngineError as error:
-            is_down = error.message.startswith("cannot reach")
-            if error.status in _BUSY and not is_down:
+            if error.status in _BUSY and error.code != UNREACHABLE:
                 if time.monotonic() > deadline:
                     raise
             elif _is_refusal(error) or next(num_faults) >= settings.retries:

@@ -1,0 +1,122 @@
+import msgspec
+import pytest
+
+from tests.support.rows import row
+from tests.support.upstream import tool_call
+from veroic.data.labels import Label, label_rows
+from veroic.data.observe import observe_rows
+from veroic.data.recording import Attempt, Decision
+from veroic.data.recordings import read_recordings
+from veroic.signals.signal_set import SignalSet, SignalSettings
+from veroic.signals.types import SELF_CONSISTENCY, VERIFIER
+from veroic.text import sandbox
+
+needs_sandbox = pytest.mark.skipif(not sandbox.is_available(), reason="there is no sandbox")
+GOOD_CODE, BAD_CODE = "def f(x):\n    return x + 1\n", "def f(x):\n    return x - 1\n"
+
+
+def label(*answers, **fields):
+    return label_rows([row(*answers, **fields)])[0]
+
+
+def test_a_verdict_wins_over_the_reference():
+    judged = label(Attempt(text="4", correct=False), Attempt(text="5", score=0.8), reference="4")
+    assert judged == Label(0, 0.8, "verdict")
+
+
+def test_the_reference_wins_over_agreement():
+    assert label("5", "5", reference="4") == Label(0, 0, "reference")
+    assert label("4", reference="4") == Label(1, None, "reference")
+
+
+def test_a_lone_draft_has_no_label():
+    assert label("4") == Label()
+    assert label_rows([row("4", "4")], use_agreement=False) == [Label()]
+
+
+@pytest.mark.parametrize(
+    ("draft", "enhanced", "agreement"),
+    [
+        ("2 + 2 = 4\n#### 4", "Adding them,\nwe get 4.0.", 1),
+        ("The answer is 5.", "The answer is 4.", 0),
+        ("First 2 + 2 = 4.\nSo he has 4.", "Well, 2 + 2 = 4.\nSo he has 5.", 0),
+        ("<think>The answer is 4.</think>", "4", 0),
+        ("4", "<think>Let me see", None),
+    ],
+)
+def test_agreement_by_final_answer(draft, enhanced, agreement):
+    expected = Label() if agreement is None else Label(agreement, 1, "agreement")
+    assert label(draft, enhanced) == expected
+
+
+def test_tool_calls_agree_by_name_and_arguments():
+    def calls(arguments, id):
+        return Attempt(text="", tool_calls=[tool_call("weather", arguments, id)])
+
+    enhanced = calls('{"city": "Oslo", "days": 2}', "a")
+    drafts = [calls('{"days":2,"city":"Oslo"}', "b"), calls('{"city": "Os', "a"), "It rains."]
+    assert [label(draft, enhanced).default for draft in drafts] == [1, 0, 0]
+
+
+@needs_sandbox
+def test_code_agrees_by_the_tests_that_came_with_it():
+    other = "def f(n):\n    total = 1\n    total += n\n    return total\n"
+    tests = ["assert f(1) == 2"]
+    agreed = [label(code, other, visible_tests=tests).default for code in (GOOD_CODE, BAD_CODE)]
+    assert agreed == [1, 0]
+
+
+@pytest.mark.models
+def test_prose_agrees_by_meaning():
+    enhanced = "Water the plant once a week.\nKeep it in bright light, away from direct sun."
+    same = "Give the plant water weekly.\nPut it somewhere bright, out of direct sunlight."
+    other = "Restart the router.\nIf the fault stays, call your internet provider."
+    agreed, differed = label_rows([row(same, enhanced), row(other, enhanced)])
+    assert agreed.default > 0.8 and differed.default == 0
+
+
+@pytest.mark.parametrize(
+    ("returned", "score", "draft", "expected"),
+    [
+        ("default", 0, "4", (0, 0)),
+        ("default", 1, "5", (1, 0)),
+        ("default", 0, "5", (0, 1)),
+        ("enhanced", 0, "4", (0, 0)),
+        ("enhanced", 1, "4", (1, 1)),
+        ("enhanced", 1, "5", (0, 1)),
+    ],
+)
+def test_feedback_outranks_agreement(returned, score, draft, expected):
+    live = row(draft, "4", decision=Decision(route=returned, returned=returned, reason="risk"))
+    getattr(live, returned).score = score
+    assert label_rows([live]) == [Label(*expected, "feedback")]
+
+
+@pytest.mark.parametrize("name", ["gsm8k-llama-8b-70b", "gsm8k-mixtral-gpt4"])
+def test_agreement_tracks_the_truth_on_arithmetic(shared_data, name):
+    rows = list(read_recordings(f"{shared_data}/recordings/{name}.jsonl.gz"))[:400]
+    bare = [row(r.default.text, r.enhanced.text) for r in rows]
+    graded = [
+        msgspec.structs.replace(b, reference=r.reference) for b, r in zip(bare, rows, strict=True)
+    ]
+    pairs = zip(label_rows(bare), label_rows(graded), strict=True)
+    assert sum(round(guess.default) == truth.default for guess, truth in pairs) > 0.9 * len(rows)
+
+
+@needs_sandbox
+async def test_rows_are_observed_as_the_gateway_observes_them():
+    settings = SignalSettings(run_tests=True)
+    rows = [
+        row(BAD_CODE, visible_tests=["assert f(1) == 2"]),
+        row(Attempt(text="4", samples=["4", "5"], verifier=0.25, logprobs=[-0.1])),
+        row(GOOD_CODE, visible_tests=["assert f(1) == 2"]),
+    ]
+    observed = list(observe_rows(rows, settings))
+    assert [signals.checks.get("tests_pass") for _, signals, _ in observed] == [False, None, True]
+    assert observed[1][2].keys() == {SELF_CONSISTENCY, VERIFIER}
+    for recorded, signals, _ in observed:
+        draft = recorded.default.to_draft()
+        served = await SignalSet(settings).observe(
+            recorded.to_request(), draft, recorded.visible_tests
+        )
+        assert (signals.scores, signals.features) == (served.scores, served.features)

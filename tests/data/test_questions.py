@@ -1,0 +1,140 @@
+import csv
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.rows import write_lines
+from veroic.data.questions import read_questions
+from veroic.errors import VeroicError
+
+PAIRS = [("What is 2, plus 2?", ["4"]), ('Who wrote "Émile"?\nBe brief.', ["Rousseau"])]
+CLEAN = 'question,answer\n"What is 2, plus 2?",4\n"Who wrote ""Émile""?\nBe brief.",Rousseau\n'
+
+
+def read(path, task=None):
+    return list(read_questions(str(path), task))
+
+
+def pairs(path):
+    return [(question.messages[-1]["content"], question.reference) for question in read(path)]
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "count", "reference", "in_prompt"),
+    [
+        ("gsm8k-test.jsonl", "gsm8k", 1319, "['18']", "ducks"),
+        ("math500.jsonl", "math", 500, "frac", "polar"),
+        ("HumanEval.jsonl.gz", "humaneval", 164, "def check", "def has_close_elements"),
+        ("mbpp.jsonl", "mbpp", 974, "== 16", "assert min_cost"),
+        ("hotpotqa-100.json", "hotpotqa", 100, "['a spirit']", "Demon Dice: "),
+        ("2wikimhqa-2.json", "2wikimhqa", 2, "['20 March 851']", "Lothair II: "),
+        ("popqa-1000.tsv", "popqa", 1000, "'political leader'", "Rankin"),
+    ],
+)
+def test_benchmarks_are_known_by_their_fields(shared_data, name, task, count, reference, in_prompt):
+    questions = read(shared_data / "benchmarks" / name)
+    assert len(questions) == count and {question.task for question in questions} == {task}
+    assert all(question.reference for question in questions)
+    assert reference in str(questions[0].reference)
+    assert in_prompt in questions[0].messages[0]["content"]
+    assert questions == read(shared_data / "benchmarks" / name, task.upper())
+
+
+def test_hidden_tests_and_solutions_stay_out_of_the_request(tmp_path):
+    tests = ["assert f(1) == 2", "assert f(7) == 8"]
+    mbpp = {"task_id": 3, "text": "Add one.", "code": "def f(x): return x + 1", "test_list": tests}
+    (question,) = read(write_lines(tmp_path / "q.jsonl", [mbpp]))
+    assert (question.id, question.visible_tests) == ("3", tests[:1])
+    assert "f(7)" not in str(question.messages) and "return x" not in str(question.messages)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("q.csv", CLEAN),
+        ("Q.CSV", "\ufeff" + CLEAN.replace("\n", "\r\n")),
+        ("q.csv", CLEAN.replace("question,answer", " Question , Expected Answer")),
+        ("q.csv", CLEAN.replace("n,a", "n;a").replace('",4', '";4').replace('",R', '";R')),
+        ("q.tsv", CLEAN.replace("n,a", "n\ta").replace('",4', '"\t4').replace('",R', '"\tR')),
+        ("q.csv", "My questions,\nMarch,\n,\n" + CLEAN.replace("4\n", "4,,\n\n,\n") + ",\n"),
+        ("q.csv", "sep=,\n" + CLEAN.replace("4\n", "4\nquestion,answer\n")),
+        ("q.json", json.dumps([{"Prompt": q, "reference": a} for q, a in PAIRS], indent=1)),
+        ("q.jsonl", "\n\n".join(json.dumps({"question": q, "answer": a[0]}) for q, a in PAIRS)),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, name, text):
+    (tmp_path / name).write_bytes(text.encode())
+    assert pairs(tmp_path / name) == PAIRS
+
+
+def test_parquet_with_chat_messages(tmp_path):
+    rows = [{"messages": [{"role": "user", "content": q}], "answers": a} for q, a in PAIRS]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "q.parquet")
+    assert pairs(tmp_path) == PAIRS
+
+
+def test_a_lone_column_keeps_its_commas(tmp_path):
+    (tmp_path / "q.csv").write_text("question\nWell, why?\n")
+    assert pairs(tmp_path / "q.csv") == [("Well, why?", None)]
+
+
+cell = st.text(st.characters(codec="utf-8", exclude_characters="\r\0"), min_size=1)
+
+
+@given(st.lists(cell.map(lambda text: f"<{text}>"), min_size=1), st.sampled_from(",;\t"))
+def test_any_text_survives_a_sheet(tmp_path_factory, texts, separator):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        rows = [("question", "answer"), *zip(texts, texts, strict=True)]
+        csv.writer(file, delimiter=separator).writerows(rows)
+    assert pairs(path) == [(text, [text]) for text in texts]
+
+
+def test_optional_fields(tmp_path):
+    fields = {"system": "Be brief.", "context": "The sky is blue.", "question": "Its colour?"}
+    fields |= {"choices": ["red", "blue"], "answer": "blue", "options": {"seed": 1}, "task": "sky"}
+    (question,) = read(write_lines(tmp_path / "q.jsonl", [fields]))
+    system, user = (message["content"] for message in question.messages)
+    assert user.startswith("The sky is blue.\n\nIts colour?\n\nA. red\nB. blue")
+    assert (system, question.reference) == ("Be brief.", ["B"])
+    assert (question.options, question.task) == ({"seed": 1}, "sky")
+
+
+def test_aliases_in_a_cell_differ_from_an_answer_that_is_a_list(tmp_path):
+    (tmp_path / "q.csv").write_text('question,answer\na,"[""x"", ""y""]"\nb,"[1, 2]"\n')
+    assert pairs(tmp_path / "q.csv") == [("a", ["x", "y"]), ("b", ["[1, 2]"])]
+
+
+def test_made_ids_are_distinct_and_outlast_an_edit(tmp_path):
+    def ids(texts):
+        path = write_lines(tmp_path / "q.jsonl", [{"question": text} for text in texts])
+        return [question.id for question in read(path)]
+
+    assert len(set(ids("aba"))) == 3
+    assert ids("caba")[1:] == ids("aba")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("q.csv", "title,result\na,b\n", "no header.*question"),
+        ("q.csv", "question,answer\nWell, why?,4\n", "line 2: 3 cells.*quotes"),
+        ("q.csv", 'question,answer\na,1\n"b,2\nc,3\n', "line 3: .*quote"),
+        ("q.csv", 'question,answer\n"a\nb",1\n,2\n', "line 4: no question"),
+        ("q.csv", "id,question\n1,a\n1,b\n", "line 3: id '1' is also at .*line 2"),
+        ("q.csv", "question,Question\na,b\n", "line 1: two columns"),
+        ("q.csv", "question,answer\n", "holds no questions"),
+        ("q.xlsx", "PK", "save the sheet as CSV"),
+        ("q.jsonl", '{"messages": ["hi"]}', "line 1: write messages as"),
+        ("q.jsonl", '{"question": "a", "choices": ["x", "y"], "answer": 1}', "letter"),
+        ("q.jsonl", '{"text": "a", "test_list": []}', "line 1: not laid out as mbpp"),
+    ],
+)
+def test_bad_files_name_the_line_and_the_fix(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(VeroicError, match=message):
+        read(tmp_path / name)

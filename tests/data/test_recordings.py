@@ -1,0 +1,158 @@
+import gzip
+import json
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.rows import row, write_lines
+from veroic.data import parquet
+from veroic.data.recording import Attempt, Decision, Recording
+from veroic.data.recordings import read_recordings, write_parquet
+from veroic.errors import VeroicError
+
+STORED = Path(__file__).parent / "stored" / "v1"
+BARE = {"id": "1", "messages": [{"role": "user", "content": "What is 2 + 2?"}]}
+BARE["default"] = {"text": "4"}
+LINE = json.dumps(BARE)
+
+
+def full_row():
+    call = {"id": "c1", "type": "function", "function": {"name": "add", "arguments": "{}"}}
+    draft = Attempt(
+        model="small",
+        text="Vier – 四",
+        tool_calls=[call],
+        finish_reason="tool_calls",
+        logprobs=[-0.25, None],
+        samples=["4", "5"],
+        verifier=0.75,
+        correct=False,
+        score=0.5,
+        prompt_tokens=9,
+        completion_tokens=2,
+        paid_tokens={"verifier": 30},
+    )
+    return row(
+        draft,
+        Attempt(model="large", text="4"),
+        task="sums",
+        options={"temperature": 0},
+        visible_tests=["assert True"],
+        reference=["4", "four"],
+        time=1_700_000_000.5,
+        stream="s",
+        tenant="team",
+        propensity=0.125,
+        decision=Decision(route="enhanced", returned="default", reason="risk", shadow="default"),
+    )
+
+
+def read(*places):
+    return list(read_recordings(*map(str, places)))
+
+
+def test_a_collection_of_the_first_format_still_opens():
+    assert read(STORED / "collected") == [full_row(), row()]
+
+
+def test_a_live_folder_of_the_first_format_still_opens():
+    expected = full_row()
+    expected.default.score = 1
+    assert read(STORED / "live") == [expected]
+
+
+def test_parquet_has_a_column_for_every_field():
+    assert set(parquet.SCHEMA.names) == set(Recording.__struct_fields__)
+    assert set(parquet.SCHEMA.field("default").type.names) == set(Attempt.__struct_fields__)
+
+
+json_values = st.recursive(
+    st.booleans() | st.integers(-(2**63), 2**63) | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=5,
+)
+
+
+@given(st.text(), json_values)
+def test_parquet_keeps_any_text_and_reference(tmp_path_factory, text, reference):
+    rows = [row(text, question=text, reference=reference), full_row()]
+    uri = (tmp_path_factory.getbasetemp() / "any.parquet").as_uri()
+    write_parquet(rows, uri)
+    assert read(uri) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", f"\ufeff{LINE}\r\n\r\n\ufeff{LINE}".encode()),
+        ("a.JSONL.GZ", gzip.compress(f"{LINE}\n".encode()) * 2),
+        ("a.json", json.dumps([BARE, BARE], indent=2).encode()),
+        ("no-suffix", f"{LINE}\n{json.dumps(BARE | {'id': 1, 'enhanced': None})}\n".encode()),
+        ("a.jsonl", (json.dumps({k.title(): v for k, v in BARE.items()}) + "\n").encode() * 2),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert read(tmp_path / name) == [row(), row()]
+
+
+def test_nan_logprobs_are_missing(tmp_path):
+    odd = BARE | {"default": {"text": "4", "logprobs": [float("nan"), -1, float("-inf")]}}
+    assert read(write_lines(tmp_path / "a.jsonl", [odd]))[0].default.logprobs == [None, -1, None]
+
+
+def test_parquet_from_another_tool(tmp_path):
+    other = BARE | {"id": "2", "default": {"text": "4", "correct": True}, "reference": "4"}
+    table = pa.Table.from_struct_array(pa.array([BARE, other]))
+    pq.write_table(table, tmp_path / "a.parquet")
+    assert read(tmp_path) == [row(), row(Attempt(text="4", correct=True), id="2", reference="4")]
+
+
+def test_a_folder_is_read_in_name_order_and_ids_may_repeat(tmp_path):
+    write_parquet([row("5")], str(tmp_path / "b" / "rows.parquet"))
+    write_lines(tmp_path / "a.jsonl", [BARE])
+    for ignored in ("notes.txt", "_collection.json", ".1.partial", "._a.jsonl"):
+        (tmp_path / ignored).write_text("?")
+    assert read(tmp_path, tmp_path / "a.jsonl") == [row(), row("5"), row()]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.jsonl", f"{LINE}\n{LINE[:-9]}", "a.jsonl, line 2: not valid JSON"),
+        ("a.jsonl", f"{LINE}\n\n{{}}", "line 3: .*missing required field `id`"),
+        ("a.jsonl", LINE.replace('"4"', '"4", "score": 7'), r"line 1: .*<= 1.0.*default.score"),
+        ("a.jsonl", f"{LINE}\n7", "line 2: a row must be a JSON object"),
+        ("a.jsonl", "[" * 100_000, "nested too deeply"),
+        ("a.jsonl", LINE.encode("utf-16"), "save it as UTF-8"),
+        ("a.jsonl", "\n", "holds no recordings"),
+        ("a.jsonl.gz", gzip.compress(LINE.encode())[:-20], "cannot read"),
+        ("a.parquet", "PAR1", "cannot read .* as Parquet"),
+        ("a.csv", "id,question", "veroic collect"),
+        ("requests-v2-1700000000000-0123456789ab.jsonl", LINE, "upgrade Veroic"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_files_name_the_place_and_the_fix(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    with pytest.raises(VeroicError, match=message):
+        read(tmp_path / name)
+
+
+def test_a_newer_parquet_format_is_refused(tmp_path):
+    table = pa.Table.from_pylist([msgspec.to_builtins(row())])
+    pq.write_table(
+        table.replace_schema_metadata({"veroic.recording.version": "2"}), tmp_path / "a.pq"
+    )
+    with pytest.raises(VeroicError, match="upgrade Veroic"):
+        read(tmp_path)
+
+
+def test_a_missing_place_is_named(tmp_path):
+    with pytest.raises(VeroicError, match="gone does not exist"):
+        read(tmp_path / "gone")
