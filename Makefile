@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TEST_MODELS := HuggingFaceTB/SmolLM2-135M-Instruct HuggingFaceTB/SmolLM2-360M-Instruct
+TEST_MODELS := HuggingFaceTB/SmolLM2-135M-Instruct HuggingFaceTB/SmolLM2-360M-Instruct \
+	sentence-transformers/all-MiniLM-L6-v2
 
 .PHONY: setup serve test lint pin
 

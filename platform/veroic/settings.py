@@ -1,6 +1,7 @@
 """Typed settings that refuse unknown keys, and the reader of their YAML files."""
 
 import difflib
+from collections.abc import Collection, Iterable
 from typing import Any, Self
 
 import yaml
@@ -18,25 +19,33 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                close = difflib.get_close_matches(str(key).lower(), cls.model_fields, n=1)
-                fix = f"did you mean {close[0]!r}?" if close else f"use {list(cls.model_fields)}"
-                raise ValueError(f"unknown key {key!r}: {fix}")
+        if isinstance(values, dict):
+            refuse_unknown_keys(values, cls.model_fields)
         return values
 
     @classmethod
     def parse(cls, values: Any, *, origin: str) -> Self:
-        """Validate `values`. The error names `origin` and each faulty key, and echoes no value."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            faults = (
-                ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
-                for fault in error.errors()
-            )
-            message = "; ".join(faults).replace("Value error, ", "")
-            raise VeroicError(f"{origin}: {message}") from None
+            raise VeroicError(f"{origin}: {describe_faults(error)}") from None
+
+
+def refuse_unknown_keys(keys: Iterable[Any], known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            close = difflib.get_close_matches(str(key).lower(), known, n=1)
+            fix = f"did you mean {close[0]!r}?" if close else f"use {list(known)}"
+            raise ValueError(f"unknown key {key!r}: {fix}")
+
+
+def describe_faults(error: ValidationError) -> str:
+    """Names each faulty key, and echoes no value, as one might be a secret."""
+    faults = (
+        ": ".join(filter(None, (".".join(map(str, fault["loc"])), fault["msg"])))
+        for fault in error.errors()
+    )
+    return "; ".join(faults).replace("Value error, ", "")
 
 
 def read_yaml(uri: str) -> Any:

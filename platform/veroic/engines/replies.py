@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
+from veroic.data.recording import Attempt
 from veroic.engines.protocol import EngineError
 from veroic.text.chat import Draft, Json, content_text
 
@@ -46,6 +47,19 @@ class Completion:
     """The `chat.completion`. A choice's `logprobs` may be undecoded (`msgspec.Raw`)."""
     drafts: list[Draft]
     usage: Usage
+
+    def to_attempt(self, model: str) -> Attempt:
+        """The first choice, as a recording keeps it."""
+        draft = self.drafts[0]
+        return Attempt(
+            model=model,
+            text=draft.text,
+            tool_calls=list(draft.tool_calls),
+            finish_reason=draft.finish_reason,
+            logprobs=list(draft.logprobs),
+            prompt_tokens=self.usage.prompt_tokens,
+            completion_tokens=self.usage.completion_tokens,
+        )
 
 
 class _Token(Struct, gc=False):

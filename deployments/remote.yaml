@@ -1,0 +1,31 @@
+# In front of two OpenAI-compatible servers that are already running. Their keys, if they need any,
+# come from VEROIC_DEFAULT_API_KEY and VEROIC_ENHANCED_API_KEY. HAProxy mode needs Linux.
+proxy_location: HeadOnly
+http_options:
+  host: 127.0.0.1
+  port: 8000
+
+controller_options:
+  runtime_env:
+    env_vars: &haproxy
+      RAY_SERVE_ENABLE_HA_PROXY: "1"
+      RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
+      RAY_SERVE_HAPROXY_NBTHREAD: "1"
+      RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"
+      # Above the longest request: a draft's time-out plus the enhanced call's.
+      RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S: "600"
+      RAY_SERVE_DIRECT_INGRESS_MIN_DRAINING_PERIOD_S: "1"
+
+applications:
+  - name: veroic
+    import_path: veroic.serving.app:build
+    runtime_env:
+      env_vars: *haproxy
+    autoscaling_policy:
+      policy_function: veroic.serving.autoscaling:policy
+    args:
+      default: http://127.0.0.1:8001/v1
+      enhanced: http://127.0.0.1:8002/v1
+      budget: 0.05
+      burst: 10
+      replicas: 1

@@ -1,0 +1,37 @@
+"""`veroic ask`."""
+
+import re
+from typing import Annotated
+
+from typer import Argument, Option
+
+from veroic.cli.options import Url
+from veroic.serving.environment import DEFAULT_URL
+
+
+def ask(
+    question: Annotated[str, Argument(help="What to ask.")],
+    url: Url = DEFAULT_URL,
+    max_tokens: Annotated[int | None, Option(min=1, help="The longest answer.")] = None,
+) -> None:
+    """Ask a running Veroic, and show the answer, its risk, its route and why."""
+    from veroic.serving.client import Client
+    from veroic.serving.reasons import REASONS
+
+    request = {"messages": [{"role": "user", "content": question}], "temperature": 0}
+    reply = Client(url).ask(request | {"max_tokens": max_tokens} if max_tokens else request)
+    report = reply["veroic"]
+    risk = "not measured" if report["risk"] is None else f"{report['risk']:.2f}"
+    if report["risk"] is not None and not report["calibrated"]:
+        risk += " (a rank, not a calibrated probability)"
+    failed = [name for name, value in report["signals"].items() if value is False]
+    lines = [
+        (reply["choices"][0]["message"].get("content") or "").strip(),
+        "",
+        f"risk    {risk}",
+        f"route   {report['route']} ({report['model']})",
+        f"why     {report['reason']}: {REASONS.get(report['reason'], '')}",
+        *([f"failed  {', '.join(failed)}"] if failed else []),
+    ]
+    # A model's text must not steer the terminal.
+    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", "\n".join(lines)))

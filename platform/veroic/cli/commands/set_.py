@@ -1,0 +1,26 @@
+"""`veroic set`."""
+
+from typing import Annotated, Literal
+
+from typer import BadParameter, Option
+
+from veroic.cli.options import Url, print_json
+from veroic.serving.environment import DEFAULT_URL
+
+
+def set_(
+    budget: Annotated[
+        float | None, Option(min=0, max=1, help="The share of requests that may escalate.")
+    ] = None,
+    route: Annotated[
+        Literal["auto", "default", "enhanced"] | None,
+        Option(help="Force every request to one pool, or let Veroic decide again."),
+    ] = None,
+    url: Url = DEFAULT_URL,
+) -> None:
+    """Change the budget or force a route, on all replicas. Needs VEROIC_ADMIN_KEY."""
+    from veroic.serving.client import Client
+
+    if budget is None and route is None:
+        raise BadParameter("give --budget, --route or both")
+    print_json(Client(url).set(budget=budget, route=route))

@@ -1,0 +1,144 @@
+"""Every tenant's ledger and totals, kept so that no crash can create a credit.
+
+The rule: the balance on disk is never above the true one when a reservation is granted. A tenant
+that is spending has zero on disk, so a run of reservations costs one write. Once it pauses, its
+true balance is written back. A successor starts from the disk, and so can only start too low.
+"""
+
+import asyncio
+import logging
+import time
+import uuid
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from veroic import storage
+from veroic.control.decider import Decider
+from veroic.control.ledger import Ledger
+from veroic.errors import VeroicError
+from veroic.serving.messages import Entry
+from veroic.serving.state import DamagedStateError, Stored, read_state, write_state
+from veroic.serving.tally import Key, Tally, new_tally
+from veroic.text.chat import Json
+
+logger = logging.getLogger("ray.serve")
+
+PAUSE_SECONDS = 1.0
+
+
+class _StoredAccount(Struct):
+    bundle: str
+    ledger: Json
+    totals: list[tuple[Key, float]]
+
+
+class _StoredLedger(Stored):
+    writer: str
+    accounts: dict[str, _StoredAccount]
+
+
+@dataclass
+class Account:
+    ledger: Ledger
+    bundle: str
+    totals: Tally = field(default_factory=new_tally)
+    stored_credits: float = 0
+    """The most that the disk can be holding."""
+    spent_at: float = -PAUSE_SECONDS
+
+    def enter(self, entry: int, worths: list[float]) -> bool | None:
+        """Apply one line. A reservation's answer may be given only after `Accounts.secure`."""
+        if entry == Entry.EARN:
+            self.ledger.earn(len(worths), worths)
+        elif entry == Entry.TURN_AWAY:
+            self.ledger.turn_away()
+        elif entry == Entry.REFUND:
+            self.ledger.refund()
+        else:
+            granted = (entry == Entry.RESERVE or self.ledger.credits >= 1) and self.ledger.reserve()
+            if granted:
+                self.spent_at = time.monotonic()
+            return granted
+        return None
+
+
+class Accounts:
+    def __init__(self, state_uri: str) -> None:
+        self._uri = storage.join(state_uri, "ledger.json")
+        self._writer = uuid.uuid4().hex
+        self._lock = asyncio.Lock()
+        self._written: _StoredLedger | None = None
+        self._knows_all = True
+        self.is_superseded = False
+        """A successor has taken the file over, as happens during a rolling update."""
+        self.fault: str | None = None
+        self.by_tenant: dict[str, Account] = {}
+        try:
+            stored = read_state(self._uri, _StoredLedger)
+        except DamagedStateError:
+            logger.warning("%s is damaged, so every ledger starts with no credit.", self._uri)
+            storage.write_bytes(f"{self._uri}.damaged", storage.read_bytes(self._uri), private=True)
+            stored, self._knows_all = None, False
+        for name, account in stored.accounts.items() if stored else ():
+            ledger = Ledger.from_state(account.ledger)
+            self.by_tenant[name] = Account(ledger, account.bundle, stored_credits=ledger.credits)
+            self.by_tenant[name].totals.update(account.totals)
+
+    def configure(self, tenant: str, *, budget: float, burst: float, decider: Decider) -> None:
+        """Open the tenant's account, or bring it up to date. Only a new one gets credit."""
+        account = self.by_tenant.get(tenant)
+        if account and (account.ledger.burst, account.bundle) == (burst, decider.bundle.id):
+            if account.ledger.budget != budget:
+                account.ledger.set_budget(budget)
+        elif account:
+            credits = min(account.ledger.credits, burst)
+            account.ledger = decider.new_ledger(budget=budget, burst=burst, credits=credits)
+            account.bundle = decider.bundle.id
+        else:
+            credits = burst if self._knows_all else 0
+            ledger = decider.new_ledger(budget=budget, burst=burst, credits=credits)
+            # While the file does not name the tenant, a successor would take it to be new.
+            self.by_tenant[tenant] = Account(ledger, decider.bundle.id, stored_credits=burst)
+
+    async def secure(self) -> bool:
+        """Make the disk safe for the reservations so far. False means: grant none of them."""
+        while any(a.ledger.credits < a.stored_credits for a in self.by_tenant.values()):
+            if not await self.save():
+                return False
+        return True
+
+    async def save(self, *, is_stopping: bool = False) -> bool:
+        async with self._lock:
+            if self.is_superseded:
+                return True
+            paused_before = time.monotonic() - (0 if is_stopping else PAUSE_SECONDS)
+            stored = _StoredLedger(writer=self._writer, accounts={})
+            for name, account in self.by_tenant.items():
+                credits = account.ledger.credits if account.spent_at <= paused_before else 0
+                account.stored_credits = max(account.stored_credits, credits)
+                ledger = account.ledger.to_state() | {"credits": credits}
+                totals = list(account.totals.items())
+                stored.accounts[name] = _StoredAccount(account.bundle, ledger, totals)
+            try:
+                self.is_superseded = not await asyncio.to_thread(self._write, stored)
+            except (OSError, VeroicError) as error:
+                self.fault = f"the ledger cannot be saved: {error}"
+                return False
+            self.fault = None
+            for name, written in stored.accounts.items():
+                account = self.by_tenant[name]
+                if self.is_superseded:  # The successor has the saved credits.
+                    account.ledger = Ledger.from_state(written.ledger | {"credits": 0})
+                account.stored_credits = 0 if self.is_superseded else written.ledger["credits"]
+            return not self.is_superseded
+
+    def _write(self, stored: _StoredLedger) -> bool:
+        if stored == self._written:
+            return True
+        current = self._written and read_state(self._uri, _StoredLedger)
+        if current and current.writer != self._writer:
+            return False
+        write_state(self._uri, stored)
+        self._written = stored
+        return True

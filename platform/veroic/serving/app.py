@@ -1,0 +1,91 @@
+"""Builds the Serve application. A config file names it as `veroic.serving.app:build`."""
+
+from typing import Any
+
+import ray
+from ray import serve
+from ray.serve.config import BackpressureConfig, DeploymentActorConfig
+
+from veroic.engines.config import Role
+from veroic.engines.url import MAX_REPLY_BYTES
+from veroic.serving import vllm_pool
+from veroic.serving.autoscaling import enhanced_autoscaling, load_autoscaling
+from veroic.serving.budget_actor import BudgetActor
+from veroic.serving.config import POOL_NAMES, GatewaySettings
+from veroic.serving.controller import Controller
+from veroic.serving.messages import BUDGET_ACTOR
+from veroic.serving.pools import Pool
+from veroic.serving.preflight import preflight
+from veroic.serving.serve_internals import listening_address
+
+CONTROLLER_TARGET_REQUESTS = 128
+# Serve's own limit sits above Veroic's, so that a refusal comes in OpenAI's shape.
+CONTROLLER_SPARE_REQUESTS = 1024
+# The head's loss is the cluster's, so a ledger kept on its disk is never mistaken for a new one.
+ON_HEAD_NODE = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
+
+
+def build(args: dict[str, Any]) -> serve.Application:
+    settings = GatewaySettings.parse(args, origin="args")
+    host, port = listening_address()
+    bundle = preflight(settings, host)
+    budget = DeploymentActorConfig(
+        name=BUDGET_ACTOR,
+        actor_class=BudgetActor,
+        init_args=(settings, settings.state_uri(port), bundle.to_files()),
+        actor_options=ON_HEAD_NODE,
+    )
+    replicas = settings.replicas
+    controller = serve.deployment(
+        name="Controller",
+        deployment_actors=[budget],
+        autoscaling_config=load_autoscaling(replicas.min, replicas.max, CONTROLLER_TARGET_REQUESTS),
+        max_ongoing_requests=settings.limits.max_open_requests + CONTROLLER_SPARE_REQUESTS,
+        max_queued_requests=CONTROLLER_SPARE_REQUESTS,
+        backpressure_config=BackpressureConfig(status_code=429, retry_after_s=1),
+        ray_actor_options=_actor_options(settings.ray_actor_options),
+        **_common_options(settings),
+    )
+    pools = {role: _bind_pool(settings, role) for role in settings.deployed_roles}
+    return controller(Controller).bind(settings, pools)
+
+
+def _bind_pool(settings: GatewaySettings, role: Role) -> serve.Application:
+    engine, pool = settings.engines[role], settings.pool(role)
+    concurrency = settings.max_concurrency(role)
+    if role == "enhanced":
+        autoscaling = enhanced_autoscaling(pool.replicas.min, pool.replicas.max, concurrency)
+    else:
+        autoscaling = load_autoscaling(pool.replicas.min, pool.replicas.max, concurrency / 2)
+    options: dict[str, Any] = _common_options(settings) | {
+        "autoscaling_config": autoscaling | pool.autoscaling,
+        "max_ongoing_requests": concurrency,
+        "max_queued_requests": settings.limits.max_open_requests,
+        "ray_actor_options": _actor_options(pool.ray_actor_options),
+    }
+    if engine.kind == "model":
+        if engine.vllm is not None or vllm_pool.is_available():
+            return vllm_pool.bind_vllm_pool(POOL_NAMES[role], engine, options)
+        if engine.device != "cpu" and ray.is_initialized() and ray.cluster_resources().get("GPU"):
+            # The embedded models are small enough to share one GPU.
+            options["ray_actor_options"].setdefault("num_gpus", 1 / len(POOL_NAMES) - 0.01)
+    return serve.deployment(name=POOL_NAMES[role], **options)(Pool).bind(engine, role)
+
+
+def _actor_options(options: dict[str, Any]) -> dict[str, Any]:
+    """No CPU is reserved unless asked for, so that everything fits on one small machine."""
+    runtime_env = options.get("runtime_env", {})
+    # A handle's messages are otherwise limited to 4 MB, less than a request or a reply can be.
+    env_vars = {"RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(MAX_REPLY_BYTES)}
+    env_vars |= runtime_env.get("env_vars", {})
+    return {"num_cpus": 0} | options | {"runtime_env": runtime_env | {"env_vars": env_vars}}
+
+
+def _common_options(settings: GatewaySettings) -> dict[str, Any]:
+    return {
+        "health_check_period_s": 2,
+        "health_check_timeout_s": 10,
+        "graceful_shutdown_wait_loop_s": 0.2,
+        "graceful_shutdown_timeout_s": settings.timeouts.drain_seconds,
+        "logging_config": {"enable_access_log": False},
+    }

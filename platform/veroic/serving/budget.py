@@ -1,0 +1,245 @@
+"""The state that all Controller replicas share: ledgers, keys, bundles and totals.
+
+Replicas report in the background, and each reply brings them up to date. So only a request that
+wants a credit ever waits for this, and it serves on without it. `budget_actor` runs it on Ray.
+"""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from veroic import storage
+from veroic.control.bundle import Bundle, load_bundle
+from veroic.control.decider import Decider
+from veroic.engines.config import Role
+from veroic.errors import VeroicError
+from veroic.serving import status
+from veroic.serving.accounts import Accounts
+from veroic.serving.choices import Choices
+from veroic.serving.config import GatewaySettings, Routing
+from veroic.serving.keys import Keyring, read_keyring
+from veroic.serving.messages import SYNC_SECONDS, Directives, Reply, Report
+from veroic.serving.preflight import check_bundle
+from veroic.serving.tally import add, total_of
+from veroic.text.chat import Json
+
+logger = logging.getLogger("ray.serve")
+
+KEYS_POLL_SECONDS = 0.3
+SAVE_SECONDS = 1.0
+REPLICA_SILENCE_SECONDS = 3.0
+
+
+class Budget:
+    def __init__(
+        self, settings: GatewaySettings, state_uri: str, bundle_files: Mapping[str, bytes]
+    ) -> None:
+        self._settings = settings
+        self._choices = Choices(settings, state_uri, Bundle.from_files(bundle_files))
+        self._accounts = Accounts(state_uri)
+        self._recent: defaultdict[str, status.Recent] = defaultdict(status.Recent)
+        self._models: dict[Role, str] = {}
+        self._replicas_seen: dict[str, float] = {}
+        self._warnings: dict[str, str] = {}
+        self._changing = asyncio.Lock()
+        self._bundles: dict[str, Bundle] = {}
+        self.pool_replicas: dict[Role, int] = {}
+        self._keyring, self._tenant_bundles = self._read_keys()
+        self._directives = self._issue_directives()
+
+    async def run(self) -> None:
+        await asyncio.gather(self._keep_saved(), self._follow_keys())
+
+    async def sync(self, report: Report) -> Reply:
+        now = time.time()
+        self._replicas_seen[report.replica] = now
+        accounts = self._accounts.by_tenant
+        answers = [accounts[name].enter(entry, worths) for name, entry, worths in report.entries]
+        grants = [answer for answer in answers if answer is not None]
+        for tenant, tally in report.tallies.items():
+            add(accounts[tenant].totals, tally)
+            self._recent[tenant].count(tally, now)
+        for tenant, samples in report.samples.items():
+            self._recent[tenant].samples.extend(samples)
+        if not report.models.items() <= self._models.items():
+            self._models |= report.models
+            self._warn_of("bundle", lambda: self._check(self._choices.bundle))
+        if any(grants) and not await self._accounts.secure():
+            grants = [False] * len(grants)
+        is_current = report.version == self._directives.version
+        active = {name for name, _, _ in report.entries} if any(grants) and is_current else accounts
+        return Reply(
+            grants,
+            {name: (accounts[name].ledger.credits, accounts[name].ledger.price) for name in active},
+            self._count_controllers(now),
+            self.pool_replicas,
+            None if is_current else self._directives,
+        )
+
+    async def bundle_files(self, bundle_id: str | None = None) -> dict[str, bytes]:
+        """Of a bundle in use; by default the shared one."""
+        bundle = self._bundles.get(bundle_id) if bundle_id else self._choices.bundle
+        if bundle is None:
+            raise VeroicError(f"bundle {bundle_id} is no longer in use")
+        return await asyncio.to_thread(bundle.to_files)
+
+    async def set(self, budget: float | None, route: Routing | None) -> Json:
+        return await self._change(lambda: self._choices.set(budget=budget, route=route))
+
+    async def promote(self, files: Mapping[str, bytes]) -> Json:
+        return await self._change(
+            lambda: self._choices.promote(self._check(Bundle.from_files(files)))
+        )
+
+    async def rollback(self) -> Json:
+        return await self._change(self._choices.rollback)
+
+    async def checkpoint(self) -> None:
+        await self._accounts.save(is_stopping=True)
+
+    async def status(self, tenant: str | None) -> Json:
+        """One tenant's view or, for None, the operator's."""
+        if self._count_controllers(time.time()) > 1:
+            await asyncio.sleep(1.5 * SYNC_SECONDS)  # The other replicas' last counts arrive.
+        now = time.time()
+        shared = {
+            "route": self._choices.route,
+            "shadow": self._settings.shadow,
+            "controllers": self._count_controllers(now),
+            "pools": {role: self._describe_pool(role) for role in self._settings.engines},
+        }
+        if tenant is not None:
+            recent = status.history([self._recent[tenant]], now)
+            return {"tenant": tenant, **self._tenant_status(tenant), "history": recent, **shared}
+        accounts = self._accounts.by_tenant
+        tenants = {name: self._tenant_status(name) for name in self._keyring.tenants}
+        only = next(iter(tenants.values())) if len(tenants) == 1 else {}
+        totals = total_of(account.totals for account in accounts.values())
+        return {
+            **status.figures(totals),
+            **self._describe_choices(),
+            "burst": self._settings.burst,
+            "credits": sum(each["credits"] for each in tenants.values()),
+            "price": only.get("price"),
+            "drift": [
+                drifted | {"tenant": name}
+                for name, each in tenants.items()
+                for drifted in each["drift"]
+            ],
+            "history": status.history(self._recent.values(), now),
+            **shared,
+            "unrecorded_rows": round(totals[("unrecorded",)]),
+            "warnings": list(filter(None, [*self._warnings.values(), self._accounts.fault])),
+            "tenants": tenants,
+        }
+
+    def _tenant_status(self, tenant: str) -> Json:
+        account = self._accounts.by_tenant[tenant]
+        bundle = self._bundles.get(account.bundle, self._choices.bundle)
+        return {
+            **status.figures(account.totals),
+            "budget": account.ledger.budget,
+            "burst": account.ledger.burst,
+            "credits": account.ledger.credits,
+            "price": account.ledger.price,
+            "bundle": status.describe_bundle(bundle),
+            "drift": status.drift(self._recent[tenant].samples, bundle),
+        }
+
+    def _describe_pool(self, role: Role) -> Json:
+        engine = self._settings.engines[role]
+        if engine.kind == "effort":
+            return self._describe_pool("default") | {"model": self._models.get(role)}
+        replicas = len(engine.urls) if role in self._models else 0
+        return {"model": self._models.get(role), "replicas": self.pool_replicas.get(role, replicas)}
+
+    def _describe_choices(self) -> Json:
+        bundle = status.describe_bundle(self._choices.bundle)
+        return {"budget": self._choices.budget, "route": self._choices.route, "bundle": bundle}
+
+    def _count_controllers(self, now: float) -> int:
+        since = now - REPLICA_SILENCE_SECONDS
+        self._replicas_seen = {name: at for name, at in self._replicas_seen.items() if at > since}
+        return len(self._replicas_seen)
+
+    async def _change(self, change: Callable[[], None]) -> Json:
+        async with self._changing:
+            try:
+                await asyncio.to_thread(change)
+            except OSError as error:
+                raise VeroicError(f"the change cannot be saved: {error}") from error
+            self._directives = self._issue_directives()
+            self._warn_of("bundle", lambda: self._check(self._choices.bundle))
+        await asyncio.sleep(2 * SYNC_SECONDS)  # So that the caller's next request sees it.
+        return self._describe_choices()
+
+    def _issue_directives(self) -> Directives:
+        budgets, bundles = {}, {}
+        for name, tenant in self._keyring.tenants.items():
+            bundles[name] = self._tenant_bundles.get(name, self._choices.bundle)
+            budgets[name] = self._choices.budget if tenant.budget is None else tenant.budget
+            burst = tenant.burst or self._settings.burst
+            decider = Decider(bundles[name])
+            self._accounts.configure(name, budget=budgets[name], burst=burst, decider=decider)
+        self._bundles = {bundle.id: bundle for bundle in bundles.values()}
+        ids = {name: bundle.id for name, bundle in bundles.items()}
+        version = uuid.uuid4().hex
+        return Directives(
+            version, self._keyring, self._choices.route, budgets, ids, self._choices.secret
+        )
+
+    def _check(self, bundle: Bundle) -> Bundle:
+        check_bundle(bundle, self._settings, self._models)
+        return bundle
+
+    def _warn_of(self, topic: str, attempt: Callable[[], object]) -> None:
+        try:
+            attempt()
+        except VeroicError as error:
+            logger.warning("%s", error)
+            self._warnings[topic] = str(error)
+        else:
+            self._warnings.pop(topic, None)
+
+    def _read_keys(self) -> tuple[Keyring, dict[str, Bundle]]:
+        """A tenant's faulty bundle must not hold up a revocation, so it is only warned of."""
+        keyring = read_keyring(self._settings.keys_file)
+        bundles: dict[str, Bundle] = {}
+
+        def load(name: str, uri: str | None) -> None:
+            if uri:
+                bundles[name] = self._check(load_bundle(uri))
+
+        for name, tenant in keyring.tenants.items():
+            self._warn_of(f"bundle of {name}", partial(load, name, tenant.bundle))
+        return keyring, bundles
+
+    async def _follow_keys(self) -> None:
+        """Load the keys file once it has changed and then settled: editors write in steps."""
+        uri = self._settings.keys_file
+        loaded = previous = None
+        while uri is not None:
+            await asyncio.sleep(KEYS_POLL_SECONDS)
+            try:
+                content = await asyncio.to_thread(storage.read_bytes, uri)
+                if content == previous != loaded:
+                    loaded = content
+                    self._keyring, self._tenant_bundles = await asyncio.to_thread(self._read_keys)
+                    self._directives = self._issue_directives()
+                    self._warnings.pop("keys", None)
+                previous = content
+            except VeroicError as error:
+                warning = f"the last good keys are still in use: {error}"
+                if self._warnings.get("keys") != warning:
+                    logger.warning("%s", warning)
+                self._warnings["keys"] = warning
+                loaded = None
+
+    async def _keep_saved(self) -> None:
+        while True:
+            await self._accounts.save()
+            await asyncio.sleep(SAVE_SECONDS)

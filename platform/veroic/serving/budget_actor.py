@@ -1,0 +1,52 @@
+"""The Budget as a Ray actor, which Serve keeps alive beside the Controller."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+
+import ray
+from ray import serve
+from ray.exceptions import RayError
+from ray.serve.exceptions import RayServeException
+
+from veroic.engines.config import Role
+from veroic.serving.budget import Budget
+from veroic.serving.config import POOL_NAMES, GatewaySettings
+from veroic.serving.metrics import LedgerGauges
+
+POLL_SECONDS = 1.0
+_SERVING_STATES = ("RUNNING", "RECOVERING", "UPDATING", "PENDING_MIGRATION")
+
+
+@ray.remote
+class BudgetActor(Budget):
+    async def __init__(  # type: ignore[misc]  # Ray awaits it on the actor's loop.
+        self, settings: GatewaySettings, state_uri: str, bundle_files: Mapping[str, bytes]
+    ) -> None:
+        Budget.__init__(self, settings, state_uri, bundle_files)
+        self._application = serve.get_deployment_actor_context().deployment_id.app_name
+        self.pool_replicas = await asyncio.to_thread(self._count_replicas)
+        self._work = asyncio.gather(self.run(), self._watch())
+
+    async def _watch(self) -> None:
+        gauges = LedgerGauges()
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            gauges.publish(self._accounts)
+            self.pool_replicas = await asyncio.to_thread(self._count_replicas)
+
+    def _count_replicas(self) -> dict[Role, int]:
+        """Blocks. While Serve's controller is away the last counts stand."""
+        if not self._settings.deployed_roles:
+            return {}
+        try:
+            deployments = serve.status().applications[self._application].deployments
+        except (RayError, RayServeException, KeyError):
+            logging.getLogger("ray.serve").warning("Serve's status is unavailable.")
+            return self.pool_replicas
+        counts: dict[Role, int] = {}
+        for role in self._settings.deployed_roles:
+            pool = deployments.get(POOL_NAMES[role])
+            states = pool.replica_states.items() if pool else ()
+            counts[role] = sum(count for state, count in states if state in _SERVING_STATES)
+        return counts

@@ -1,0 +1,110 @@
+"""`POST /v1/chat/completions`, as plain ASGI: FastAPI's request objects would double its cost."""
+
+import logging
+import re
+import traceback
+from collections.abc import Iterable, Mapping
+
+from starlette.types import Receive, Scope, Send
+
+from veroic.engines.protocol import EngineError
+from veroic.serving.api_errors import ApiError
+from veroic.serving.chat_request import parse_chat_request
+from veroic.serving.completion_ids import new_id
+from veroic.serving.config import Routing
+from veroic.serving.gateway import Gateway
+from veroic.serving.responder import Responder
+from veroic.serving.tenant import Tenant
+from veroic.serving.turn import Turn
+
+logger = logging.getLogger("ray.serve")
+
+_TRACING_HEADERS = {name.encode(): name for name in ("x-request-id", "traceparent", "tracestate")}
+_is_plain = re.compile(rb"[ -~]{1,512}").fullmatch
+
+
+class ChatEndpoint:
+    """With a `role` in the path it is that pool's own endpoint, for the admin."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._limits = gateway.settings.limits
+        self._aliases = gateway.settings.model_names
+        self._num_open = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        gateway, out, headers = self._gateway, Responder(send), dict(scope["headers"])
+        pool = scope["path_params"].get("role")
+        tenant = turn = None
+        self._num_open += 1
+        try:
+            if pool:
+                admin = gateway.authenticate_admin(headers.get(b"authorization"))
+                tenant = admin.unreported_copy()
+            else:
+                tenant, _ = gateway.authenticate(headers.get(b"authorization"))
+                gateway.limit_rate(tenant)
+            if self._num_open > self._limits.max_open_requests:
+                raise ApiError(429, "too many requests are open: retry shortly", code="overloaded")
+            body = await read_body(headers, receive, self._limits.max_body_bytes)
+            turn = self._new_turn(tenant, body, headers)
+            if pool:
+                await gateway.cascade.pass_through(turn, gateway.role(pool), "passthrough", out)
+            else:
+                await gateway.cascade.answer(turn, self._alias(turn.chat.model), out)
+        except Exception as error:
+            failure = error if isinstance(error, ApiError | EngineError) else internal_error(error)
+            if tenant:
+                tenant.tally["errors", str(failure.status)] += 1
+            await out.fail(failure)
+        finally:
+            self._num_open -= 1
+            for stream in turn.streams if turn else ():
+                stream.close()
+
+    def _new_turn(self, tenant: Tenant, body: bytes, headers: Mapping[bytes, bytes]) -> Turn:
+        tracing = {
+            name: headers[key].decode()
+            for key, name in _TRACING_HEADERS.items()
+            if key in headers and _is_plain(headers[key])
+        }
+        return Turn(
+            new_id(self._gateway.link.directives.secret, tenant.name),
+            parse_chat_request(body, headers, self._limits),
+            tenant,
+            tenant.decider.bundle,
+            tracing,
+        )
+
+    def _alias(self, model: str) -> Routing:
+        if model not in self._aliases:
+            raise unknown_model(model, self._aliases)
+        return self._aliases[model]
+
+
+async def read_body(headers: Mapping[bytes, bytes], receive: Receive, max_bytes: int) -> bytes:
+    pieces, size = [], 0
+    declared = int(headers.get(b"content-length", 0))
+    while max(size, declared) <= max_bytes:
+        message = await receive()
+        pieces.append(message.get("body", b""))
+        size += len(pieces[-1])
+        if not message.get("more_body") and size <= max_bytes:
+            return b"".join(pieces)
+    raise ApiError(413, f"the body is larger than {max_bytes} bytes", code="request_too_large")
+
+
+def unknown_model(model: str, names: Iterable[str]) -> ApiError:
+    return ApiError(
+        404,
+        f"there is no model {model[:100]!r}: use {' or '.join(names)}, or add it to `aliases`",
+        code="model_not_found",
+        param="model",
+    )
+
+
+def internal_error(error: Exception) -> ApiError:
+    """Logs where it happened but not its message, which could quote a prompt or an answer."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s while answering a request:\n%s", type(error).__name__, frames)
+    return ApiError(500, "Veroic failed on this request; its log has the place")

@@ -1,0 +1,184 @@
+"""The application's settings: the `args` of a Serve config file."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from veroic import storage
+from veroic.data.recorder import DEFAULT_MAX_BYTES
+from veroic.engines.config import DEFAULT_PAIR, MAX_CHOICES, EngineSettings, Role
+from veroic.presets import STARTER_BUNDLE
+from veroic.settings import Settings
+from veroic.signals.signal_set import SignalSettings
+from veroic.text.chat import Route
+
+MODEL_NAME = "veroic"
+POOL_NAMES: dict[Role, str] = {
+    "default": "DefaultPool",
+    "enhanced": "EnhancedPool",
+    "verifier": "VerifierPool",
+}
+
+Routing = Literal["auto", "default", "enhanced"]
+Share = Annotated[float, Field(ge=0, le=1)]
+Burst = Annotated[float, Field(ge=1)]
+Count = Annotated[int, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Replicas(Settings):
+    """`N`, or `"MIN:MAX"` to autoscale."""
+
+    min: Annotated[int, Field(ge=0)] = 1
+    max: Count = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_range(cls, values: Any) -> Any:
+        if not isinstance(values, int | str):
+            return values
+        least, _, most = str(values).partition(":")
+        return {"min": least, "max": most or least}
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"the minimum ({self.min}) is above the maximum ({self.max})")
+        if self.min == self.max > 60:
+            raise ValueError('YAML reads MIN:MAX as one number in base 60: quote it, as in "1:4"')
+        return self
+
+
+class PoolSettings(Settings):
+    """The deployment of a model that Veroic runs. For a URL only `max_concurrency` applies."""
+
+    replicas: Replicas = Replicas()
+    max_concurrency: Count | None = None
+    """Requests that one replica, or all of a URL's endpoints, may have open."""
+    autoscaling: dict[str, Any] = {}
+    """Fields of Serve's `autoscaling_config`, such as `downscale_delay_s`."""
+    ray_actor_options: dict[str, Any] = {}
+
+
+class Pools(Settings):
+    default: PoolSettings = PoolSettings()
+    enhanced: PoolSettings = PoolSettings()
+    verifier: PoolSettings = PoolSettings()
+
+
+class Limits(Settings):
+    max_body_bytes: Count = 16 << 20
+    max_choices: Annotated[int, Field(ge=1, le=MAX_CHOICES)] = 16
+    max_open_requests: Count = 1024
+    """For each Controller replica. Beyond it a request gets a 429."""
+    max_streams: Count = 4096
+    """Beliefs that a replica keeps for each tenant. The least recently used goes first."""
+
+
+class Timeouts(Settings):
+    """Limits on a whole model call or, when it streams, on each silence within it."""
+
+    default_seconds: Seconds = 300
+    enhanced_seconds: Seconds = 240
+    paid_seconds: Seconds = 30
+    drain_seconds: Seconds = 60
+    """How long a stopping replica waits for its open requests."""
+
+
+class BreakerSettings(Settings):
+    max_failures: Count = 5
+    """Enhanced calls that fail in a row before a replica stops making them."""
+    rest_seconds: Seconds = 10
+
+
+class GatewaySettings(Settings):
+    default: EngineSettings = EngineSettings(source=DEFAULT_PAIR[0])
+    enhanced: EngineSettings = EngineSettings(source=DEFAULT_PAIR[1])
+    verifier: EngineSettings | None = None
+    pools: Pools = Pools()
+    replicas: Replicas = Replicas()
+    ray_actor_options: dict[str, Any] = {}
+    """Of the Controller."""
+
+    bundle: str | None = None
+    """A folder or URI, or `none`. Unset, the default pair gets its starter bundle."""
+    budget: Share = 0.05
+    burst: Burst = 10
+    signals: SignalSettings = SignalSettings()
+    logprobs: bool = True
+    """Ask the default model for log-probabilities, which are a signal."""
+    max_hold_seconds: Seconds = 30
+
+    state: str | None = None
+    record: str | None = None
+    max_record_bytes: Annotated[int, Field(ge=1 << 20)] = DEFAULT_MAX_BYTES
+    explore: Share = 0.1
+    """While recording, the share of the credits that goes to random requests."""
+    shadow: Route | None = None
+
+    keys_file: str | None = None
+    aliases: dict[str, Routing] = {}
+    limits: Limits = Limits()
+    timeouts: Timeouts = Timeouts()
+    breaker: BreakerSettings = BreakerSettings()
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        always_on = {
+            "replicas": self.replicas,
+            "pools.default.replicas": self.pools.default.replicas,
+            "pools.verifier.replicas": self.pools.verifier.replicas,
+        }
+        for name, replicas in always_on.items():
+            if not replicas.min:
+                raise ValueError(f"{name} must be at least 1: only the enhanced pool scales to 0")
+        if self.shadow == "enhanced" and not self.pools.enhanced.replicas.min:
+            raise ValueError("shadow: enhanced needs at least 1 enhanced replica at all times")
+        if self.default.kind == "model" and self.enhanced == self.default:
+            raise ValueError(
+                "default and enhanced are the same model: name a larger one, or effort:majority, "
+                "effort:refine or effort:reason"
+            )
+        return self
+
+    @property
+    def engines(self) -> dict[Role, EngineSettings]:
+        engines: dict[Role, EngineSettings] = {"default": self.default, "enhanced": self.enhanced}
+        return engines | {"verifier": self.verifier} if self.verifier else engines
+
+    @property
+    def model_names(self) -> dict[str, Routing]:
+        return {MODEL_NAME: "auto", **self.aliases}
+
+    @property
+    def deployed_roles(self) -> list[Role]:
+        """The engines that get a deployment. The others run in the Controller, a hop less."""
+        return [role for role, engine in self.engines.items() if engine.kind in ("model", "replay")]
+
+    def pool(self, role: Role) -> PoolSettings:
+        pool: PoolSettings = getattr(self.pools, role)
+        return pool
+
+    def max_concurrency(self, role: Role) -> int:
+        engine = self.engines[role]
+        embedded = engine.kind == "model" and engine.vllm is None
+        return self.pool(role).max_concurrency or (64 if embedded else 256)
+
+    @property
+    def bundle_uri(self) -> str | None:
+        if self.bundle is None and (self.default.source, self.enhanced.source) == DEFAULT_PAIR:
+            return str(STARTER_BUNDLE)
+        return None if self.bundle == "none" else self.bundle
+
+    def state_uri(self, port: int) -> str:
+        """Unless set, each pair of engines on each port has a folder in the user's state home."""
+        if self.state:
+            return storage.absolute(self.state)
+        names = [(engine.source, engine.model) for engine in (self.default, self.enhanced)]
+        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+        return str(
+            home / "veroic" / f"{port}-{hashlib.sha256(repr(names).encode()).hexdigest()[:12]}"
+        )

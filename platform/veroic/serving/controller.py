@@ -1,0 +1,61 @@
+"""The Controller deployment: the gateway on Ray Serve. It imports no torch."""
+
+import asyncio
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from fastapi import FastAPI
+from ray import serve
+from ray.exceptions import RayError, RayTaskError
+from ray.serve.handle import DeploymentHandle
+
+from veroic.engines.config import Role
+from veroic.errors import VeroicError
+from veroic.serving.config import GatewaySettings
+from veroic.serving.gateway import Gateway
+from veroic.serving.http import build_http_app
+from veroic.serving.link import BudgetAwayError
+from veroic.serving.messages import BUDGET_ACTOR
+from veroic.serving.pools import PoolEngine
+
+
+class BudgetCaller:
+    """Serve replaces a dead actor with a new one, so the handle is looked up after each failure."""
+
+    def __init__(self) -> None:
+        self._actor: Any = None
+
+    async def __call__(self, method: str, *arguments: object, timeout: float = 30) -> Any:
+        try:
+            async with asyncio.timeout(timeout):
+                if self._actor is None:
+                    self._actor = await asyncio.to_thread(serve.get_deployment_actor, BUDGET_ACTOR)
+                return await getattr(self._actor, method).remote(*arguments)
+        except RayTaskError as error:
+            if isinstance(error.cause, VeroicError):
+                raise error.cause from None
+            raise BudgetAwayError from error
+        except (RayError, ValueError, TimeoutError) as error:
+            self._actor = None
+            raise BudgetAwayError from error
+
+
+@serve.ingress()
+class Controller:
+    async def __init__(  # type: ignore[misc]  # Serve awaits it.
+        self, settings: GatewaySettings, pools: Mapping[Role, DeploymentHandle[Any]]
+    ) -> None:
+        engines = {role: partial(PoolEngine, role, handle) for role, handle in pools.items()}
+        self._gateway = Gateway(settings, BudgetCaller(), engines)
+        await self._gateway.start()
+
+    def __serve_build_asgi_app__(self) -> FastAPI:
+        return build_http_app(self._gateway)
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return self._gateway.models.gate.take_stats()
+
+    async def __del__(self) -> None:
+        if hasattr(self, "_gateway"):
+            await self._gateway.close()

@@ -1,0 +1,121 @@
+"""One Controller replica's parts, put together, and who may use them."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+
+from veroic.engines.build import build_engine
+from veroic.engines.config import Role
+from veroic.engines.protocol import Engine, EngineError
+from veroic.serving.api_errors import ApiError
+from veroic.serving.cascade import Cascade
+from veroic.serving.config import GatewaySettings
+from veroic.serving.environment import ADMIN_KEY_VARIABLE
+from veroic.serving.journal import Journal
+from veroic.serving.keys import DEFAULT_TENANT, digest
+from veroic.serving.link import BudgetLink, Call
+from veroic.serving.metrics import RequestMetrics
+from veroic.serving.models import Models
+from veroic.serving.tenant import Tenant
+
+WATCH_SECONDS = 0.5
+WARM_UP_GRACE_SECONDS = 20
+"""How long a new replica that can draft waits for the other pools before it reports healthy."""
+
+
+class Gateway:
+    def __init__(
+        self,
+        settings: GatewaySettings,
+        call_budget: Call,
+        pools: Mapping[Role, Callable[[Callable[[], int]], Engine]],
+    ) -> None:
+        """`pools` makes the engine of each deployed role, given a count of its replicas."""
+        self.settings = settings
+        metrics = RequestMetrics()
+        self.link = link = BudgetLink(
+            call_budget, max_streams=settings.limits.max_streams, on_tally=metrics.publish
+        )
+        engines: dict[Role, Engine] = {}
+        for role, engine_settings in settings.engines.items():
+            if role in pools:
+                engines[role] = pools[role](partial(self._count_replicas, role))
+            else:
+                engines[role] = build_engine(engine_settings, role, base=engines.get("default"))
+        self.models = Models(settings, engines, link)
+        self.journal = Journal(settings, link, metrics)
+        self.cascade = Cascade(settings, self.models, link, self.journal)
+        self._is_warm = False
+
+    async def start(self) -> None:
+        await self.link.start()
+        self._watcher = asyncio.create_task(self._find_models())
+
+    async def close(self) -> None:
+        self._watcher.cancel()
+        await self.cascade.drain()
+        await self.journal.close()
+        await self.link.close()
+        for engine in self.models.engines.values():
+            await engine.close()
+
+    async def check_ready(self) -> None:
+        await self.models.ready("default")
+        if not self._is_warm:
+            raise ApiError(503, "the models are starting")
+
+    def authenticate(self, authorization: bytes | None) -> tuple[Tenant, bool]:
+        """The caller's tenant, and whether the key is the admin's."""
+        keyring = self.link.directives.keyring
+        scheme, _, key = (authorization or b"").partition(b" ")
+        key_digest = digest(key.strip()) if keyring.owners and scheme.lower() == b"bearer" else b""
+        name = keyring.owners.get(key_digest, DEFAULT_TENANT if keyring.is_open else None)
+        if name is None:
+            problem = "this API key is not valid" if key else "send an API key"
+            raise ApiError(401, f"{problem}: Authorization: Bearer KEY", code="invalid_api_key")
+        return self.link.tenants[name], key_digest == keyring.admin_digest
+
+    def authenticate_admin(self, authorization: bytes | None) -> Tenant:
+        tenant, is_admin = self.authenticate(authorization)
+        if self.link.directives.keyring.admin_digest is None:
+            raise ApiError(403, f"admin calls are off: start Veroic with {ADMIN_KEY_VARIABLE} set")
+        if not is_admin:
+            raise ApiError(403, f"this call needs the admin key ({ADMIN_KEY_VARIABLE})")
+        return tenant
+
+    def limit_rate(self, tenant: Tenant) -> None:
+        if wait := tenant.admit(self.link.num_controllers):
+            raise ApiError(
+                429,
+                f"this key's limit is {tenant.settings.requests_per_minute:g} requests a minute",
+                code="rate_limit_exceeded",
+                retry_after=math.ceil(wait),
+            )
+
+    def role(self, name: str) -> Role:
+        for role in self.settings.engines:
+            if role == name:
+                return role
+        raise ApiError(404, f"no such pool: there are {', '.join(self.settings.engines)}")
+
+    def _count_replicas(self, role: Role) -> int:
+        return self.link.pool_replicas.get(role, 0)
+
+    async def _find_models(self) -> None:
+        """Learn each model's name as it comes up."""
+        settings, known = self.settings, self.link.models
+        awaited = {role for role in settings.deployed_roles if settings.pool(role).replicas.min}
+        deadline = math.inf
+        while len(known) < len(settings.engines):
+            for role in settings.engines.keys() - known.keys():
+                with suppress(EngineError):
+                    await self.models.ready(role)
+            if "default" in known:
+                deadline = min(deadline, time.monotonic() + WARM_UP_GRACE_SECONDS)
+            is_warm = awaited <= known.keys() or time.monotonic() > deadline
+            await asyncio.sleep(WATCH_SECONDS)  # The other replicas learn the same meanwhile.
+            self._is_warm = is_warm
+        self._is_warm = True

@@ -1,0 +1,90 @@
+"""One model call under way, whole or streamed, within its time limit."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+
+from veroic.engines.protocol import Engine, EngineError, Headers
+from veroic.engines.replies import Completion, StreamAssembler, parse_completion
+from veroic.text.chat import Json
+
+TIMED_OUT = "model_timeout"
+
+
+async def complete(engine: Engine, request: Json, headers: Headers, timeout_s: float) -> Completion:
+    try:
+        async with asyncio.timeout(timeout_s):
+            return parse_completion(await engine.complete(request, headers))
+    except TimeoutError:
+        raise _timed_out(timeout_s) from None
+
+
+class LiveStream:
+    """Reads a stream in the background, so that its reader may hold it, or fall behind it."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        request: Json,
+        headers: Headers,
+        timeout_s: float,
+        *,
+        keep_logprobs: bool,
+    ) -> None:
+        self.assembler = StreamAssembler(keep_logprobs=keep_logprobs)
+        self._has_news = asyncio.Event()
+        self._task = asyncio.create_task(self._read(engine, request, headers, timeout_s))
+        self._task.add_done_callback(self._finish)
+
+    async def hold(self, seconds: float) -> Completion | None:
+        """The whole reply if it ends within `seconds`; else None, once there is output to send."""
+        if seconds:
+            await asyncio.wait([self._task], timeout=seconds)
+        while not (self._task.done() or self.assembler.has_output):
+            await self._news()
+        if self._task.done() and (seconds or not self.assembler.has_output):
+            return self._task.result()
+        return None
+
+    async def relay(self, send: Callable[[list[Json]], Awaitable[None]]) -> Completion:
+        """Pass on what has come and what comes, to the end."""
+        while True:
+            is_done = self._task.done()
+            if deltas := self.assembler.drain():
+                await send(deltas)
+            if is_done:
+                return self._task.result()
+            await self._news()
+
+    def close(self) -> None:
+        self._task.cancel()
+
+    async def _news(self) -> None:
+        await self._has_news.wait()
+        self._has_news.clear()
+
+    def _finish(self, task: "asyncio.Task[Completion]") -> None:
+        if not task.cancelled():
+            task.exception()  # The reader may have left, and asyncio would log it.
+        self._has_news.set()
+
+    async def _read(
+        self, engine: Engine, request: Json, headers: Headers, timeout_s: float
+    ) -> Completion:
+        loop = asyncio.get_running_loop()
+        try:
+            async with (
+                asyncio.timeout(timeout_s) as limit,
+                aclosing(engine.stream(request, headers)) as stream,
+            ):
+                async for events in stream:
+                    limit.reschedule(loop.time() + timeout_s)
+                    self.assembler.feed(events)
+                    self._has_news.set()
+        except TimeoutError:
+            raise _timed_out(timeout_s) from None
+        return self.assembler.completion()
+
+
+def _timed_out(seconds: float) -> EngineError:
+    return EngineError(f"the model was silent for {seconds:g} s", 504, code=TIMED_OUT, worked=True)

@@ -1,0 +1,157 @@
+"""The HTTP API."""
+
+import time
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from msgspec import Meta, Struct
+from starlette.exceptions import HTTPException
+
+from veroic.data.recording import Probability
+from veroic.engines.protocol import EngineError
+from veroic.errors import VeroicError
+from veroic.serving.api_errors import ApiError, error_body, error_headers
+from veroic.serving.chat_endpoint import ChatEndpoint, read_body, unknown_model
+from veroic.serving.chat_request import convert, decode_body
+from veroic.serving.client import BundleFiles
+from veroic.serving.completion_ids import is_owner
+from veroic.serving.config import Routing
+from veroic.serving.dashboard import dashboard_page
+from veroic.serving.gateway import Gateway
+from veroic.serving.link import BudgetAwayError
+from veroic.text.chat import Json
+
+T = TypeVar("T")
+
+MAX_BUNDLE_BYTES = 64 << 20
+MAX_SMALL_BODY_BYTES = 1 << 16
+SUPPORTED = "POST /v1/chat/completions, GET /v1/models, POST /v1/feedback and GET /v1/status"
+
+
+class FeedbackRequest(Struct):
+    id: Annotated[str, Meta(max_length=256)]
+    score: Probability | bool
+
+
+class SetRequest(Struct, forbid_unknown_fields=True):
+    budget: Probability | None = None
+    route: Routing | None = None
+
+
+def build_http_app(gateway: Gateway) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    chat = ChatEndpoint(gateway)
+    for path in ("/v1/chat/completions", "/pools/{role}/v1/chat/completions"):
+        app.add_route(path, chat, methods=["POST"])  # type: ignore[arg-type]  # An ASGI app.
+    _add_client_routes(app, gateway)
+    _add_admin_routes(app, gateway)
+    for kind in (ApiError, VeroicError, BudgetAwayError, HTTPException):
+        app.add_exception_handler(kind, _explain)
+    return app
+
+
+def _add_client_routes(app: FastAPI, gateway: Gateway) -> None:
+    names = gateway.settings.model_names
+
+    @app.get("/health")
+    async def health() -> Response:
+        try:
+            await gateway.check_ready()
+        except EngineError:
+            # No key is needed here, so the cause, which can name a server, stays out.
+            raise ApiError(503, "the default model is not ready") from None
+        return _json({"status": "ok"})
+
+    @app.get("/v1/models")
+    async def list_models(request: Request) -> Response:
+        gateway.authenticate(_authorization(request))
+        return _json({"object": "list", "data": [_model(name) for name in names]})
+
+    @app.get("/v1/models/{name:path}")
+    async def get_model(request: Request, name: str) -> Response:
+        gateway.authenticate(_authorization(request))
+        if name not in names:
+            raise unknown_model(name, names)
+        return _json(_model(name))
+
+    @app.post("/v1/feedback")
+    async def feedback(request: Request) -> Response:
+        tenant, _ = gateway.authenticate(_authorization(request))
+        gateway.limit_rate(tenant)
+        verdict = await _read(request, FeedbackRequest, MAX_SMALL_BODY_BYTES)
+        if not is_owner(gateway.link.directives.secret, tenant.name, verdict.id):
+            raise ApiError(404, "this key made no completion with that id", param="id")
+        recorded = gateway.journal.count_feedback(tenant, verdict.id, float(verdict.score))
+        return _json({"id": verdict.id, "object": "feedback", "recorded": recorded})
+
+    @app.get("/v1/status")
+    async def status(request: Request) -> Response:
+        tenant, is_admin = gateway.authenticate(_authorization(request))
+        sees_all = is_admin or gateway.link.directives.keyring.is_open
+        await gateway.link.sync()
+        return _json(await gateway.link.call("status", None if sees_all else tenant.name))
+
+    @app.get("/dashboard")
+    async def dashboard(request: Request) -> Response:
+        return dashboard_page(gateway, _authorization(request))
+
+
+def _add_admin_routes(app: FastAPI, gateway: Gateway) -> None:
+    call = gateway.link.call
+
+    @app.post("/v1/admin/set")
+    async def set_controls(request: Request) -> Response:
+        gateway.authenticate_admin(_authorization(request))
+        change = await _read(request, SetRequest, MAX_SMALL_BODY_BYTES)
+        return _json(await call("set", change.budget, change.route))
+
+    @app.post("/v1/admin/promote")
+    async def promote(request: Request) -> Response:
+        gateway.authenticate_admin(_authorization(request))
+        upload = await _read(request, BundleFiles, MAX_BUNDLE_BYTES)
+        return _json(await call("promote", upload.files))
+
+    @app.post("/v1/admin/rollback")
+    async def rollback(request: Request) -> Response:
+        gateway.authenticate_admin(_authorization(request))
+        return _json(await call("rollback"))
+
+    @app.get("/v1/admin/bundle")
+    async def live_bundle(request: Request) -> Response:
+        gateway.authenticate_admin(_authorization(request))
+        return _json(BundleFiles(await call("bundle_files")))
+
+    @app.get("/pools/{role}/v1/models")
+    async def pool_models(request: Request, role: str) -> Response:
+        gateway.authenticate_admin(_authorization(request))
+        name = await gateway.models.wake(gateway.role(role))
+        return _json({"object": "list", "data": [_model(name)]})
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        call = f"{request.method} {request.scope['path'][:100]}"
+        error = ApiError(error.status_code, f"Veroic has no {call}. It has {SUPPORTED}")
+    elif isinstance(error, BudgetAwayError):
+        error = ApiError(503, "the Budget actor is away: retry shortly. Drafts are still served")
+    elif not isinstance(error, ApiError | EngineError):
+        error = ApiError(400, str(error))
+    return _json(error_body(error), error.status, error_headers(error))
+
+
+async def _read(request: Request, shape: type[T], max_bytes: int) -> T:
+    body = await read_body(dict(request.headers.raw), request.receive, max_bytes)
+    return convert(decode_body(body), shape)
+
+
+def _authorization(request: Request) -> bytes | None:
+    return dict(request.headers.raw).get(b"authorization")
+
+
+def _json(content: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(msgspec.json.encode(content), status, headers, "application/json")
+
+
+def _model(name: str) -> Json:
+    return {"id": name, "object": "model", "created": int(time.time()), "owned_by": "veroic"}

@@ -1,0 +1,101 @@
+"""`veroic serve`: deploys a Serve config file, and stays with it until it is stopped."""
+
+import logging
+import os
+import re
+import socket
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from veroic.errors import VeroicError
+from veroic.serving.client import Client
+from veroic.serving.local_ray import joins_cluster, ray_session
+from veroic.serving.preflight import preflight
+from veroic.serving.serve_file import ServeFile
+
+POLL_SECONDS = 0.25
+
+
+def run_gateway(
+    file: ServeFile, *, on_progress: Callable[[str], None], on_ready: Callable[[str], None]
+) -> None:
+    """Returns only by an exception, such as KeyboardInterrupt, with the application stopped."""
+    on_progress("Checking the set-up")
+    preflight(file.settings, file.host)
+    if joins_cluster():
+        # A running cluster has not seen this shell's keys.
+        file.add_environment(_key_variables(file))
+    else:
+        _check_port(file.host, file.port)
+    on_progress("Starting Ray")
+    with ray_session():
+        from ray import serve
+
+        from veroic.serving.serve_internals import deploy
+
+        logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.WARNING)
+        config = file.to_schema()
+        serve.start(
+            proxy_location=config.proxy_location,
+            http_options=config.http_options.model_dump(),
+            controller_options=config.controller_options,
+        )
+        if others := serve.status().applications.keys() - {app.name for app in config.applications}:
+            raise VeroicError(
+                f"this cluster serves {sorted(others)}, which deploying would remove: "
+                "add them to the config file"
+            )
+        try:
+            deploy(config)
+            _wait_until_ready(file, on_progress)
+            on_ready(file.url)
+            while True:
+                time.sleep(3600)
+        finally:
+            on_progress("Finishing open requests")
+            serve.delete(file.application_name)
+
+
+def _wait_until_ready(file: ServeFile, on_progress: Callable[[str], None]) -> None:
+    from ray import serve
+
+    client = Client(file.url)
+    while True:
+        application = serve.status().applications[file.application_name]
+        deployments = application.deployments
+        if application.status == "DEPLOY_FAILED":
+            messages = [each.message for each in deployments.values() if each.status != "HEALTHY"]
+            raise VeroicError(_cause("\n".join([application.message, *messages])))
+        waiting = [name for name, each in deployments.items() if each.status == "UPDATING"]
+        if application.status != "RUNNING":
+            on_progress(f"Starting {', '.join(waiting) or 'the application'}")
+        elif client.is_healthy():
+            return
+        else:
+            on_progress("Waiting for the default model to answer")
+        time.sleep(POLL_SECONDS)
+
+
+def _cause(report: str) -> str:
+    """Veroic's own error from within Serve's traceback, or else all of it."""
+    errors = re.findall(r"^veroic\.[\w.]+Error: (.+)", report, re.MULTILINE)
+    return errors[-1] if errors else f"the application did not start:\n{report}"
+
+
+def _check_port(host: str, port: int) -> None:
+    """Serve shares a port that is in use, so two gateways would split the traffic unseen."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        socket.create_server((host, port), family=family).close()
+    except (OSError, OverflowError) as error:
+        raise VeroicError(f"cannot listen on {host}:{port} ({error}): try another --port") from None
+
+
+def _key_variables(file: ServeFile) -> Mapping[str, Any]:
+    named = {engine.api_key_env for engine in file.settings.engines.values()}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in named or name.startswith("VEROIC_")
+    }

@@ -1,0 +1,177 @@
+"""A Controller replica's side of the Budget.
+
+Ledger lines queue up in order and travel in one call at a time: at once for a reservation, else a
+few times a second. Lines that may or may not have arrived are dropped, never sent twice, so a
+fault can only lose credit.
+"""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from veroic.control.bundle import Bundle
+from veroic.control.decider import Decider
+from veroic.engines.config import Role
+from veroic.errors import VeroicError
+from veroic.serving.messages import SYNC_SECONDS, Directives, Entry, Reply, Report
+from veroic.serving.tally import Tally, new_tally
+from veroic.serving.tenant import Tenant
+
+logger = logging.getLogger("ray.serve")
+
+SYNC_TIMEOUT_SECONDS = 5.0
+MAX_UNREPORTED_CREDITS = 2.0
+"""Earning this much sends a report early, so that the price keeps up with fast traffic."""
+
+Call = Callable[..., Awaitable[Any]]
+"""Calls a method of the Budget by name."""
+
+
+class BudgetAwayError(Exception):
+    """The call did not come back. It may have taken effect."""
+
+
+class BudgetLink:
+    def __init__(
+        self, call: Call, *, max_streams: int, on_tally: Callable[[str, Tally], None]
+    ) -> None:
+        self.call = call
+        self.tenants: dict[str, Tenant] = {}
+        self.models: dict[Role, str] = {}
+        self.pool_replicas: dict[Role, int] = {}
+        self.num_controllers = 1
+        self.is_connected = False
+        self.directives: Directives
+        self._max_streams = max_streams
+        self._on_tally = on_tally
+        self._replica = uuid.uuid4().hex
+        self._version: str | None = None
+        self._deciders: dict[str, Decider] = {}
+        self._entries: list[tuple[str, int, list[float]]] = []
+        self._waiters: list[tuple[Tenant, asyncio.Future[bool]]] = []
+        self._unreported_credits = 0.0
+        self._tallied_at = 0.0
+        self._due = asyncio.Event()
+        self._syncing = asyncio.Lock()
+
+    async def start(self) -> None:
+        """Returns once the keys and bundles are known, since nothing can be served before."""
+        while self._version is None:
+            await self.sync()
+            if self._version is None:
+                await asyncio.sleep(SYNC_SECONDS)
+        self._task = asyncio.create_task(self._run())
+
+    async def close(self) -> None:
+        async with self._syncing:
+            self._task.cancel()
+        await self.sync()
+        with suppress(BudgetAwayError):
+            await self.call("checkpoint", timeout=SYNC_TIMEOUT_SECONDS)
+
+    def earn(self, tenant: Tenant, worth: float) -> None:
+        entries = self._entries
+        if entries and entries[-1][0] is tenant.name and entries[-1][1] == Entry.EARN:
+            entries[-1][2].append(worth)
+        else:
+            entries.append((tenant.name, Entry.EARN.value, [worth]))
+        tenant.credits += tenant.budget
+        self._unreported_credits += tenant.budget
+        if self._unreported_credits >= MAX_UNREPORTED_CREDITS:
+            self._due.set()
+
+    def enter(self, tenant: Tenant, entry: Entry) -> None:
+        self._entries.append((tenant.name, entry.value, []))
+        self._due.set()
+
+    async def reserve(self, tenant: Tenant, entry: Entry) -> bool:
+        """Spend a credit, if there is one. If the caller is cancelled meanwhile, it comes back."""
+        if not self.is_connected:
+            return False
+        granted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiters.append((tenant, granted))
+        self.enter(tenant, entry)
+        try:
+            return await granted
+        except asyncio.CancelledError:
+            if not granted.cancelled() and granted.result():
+                self.enter(tenant, Entry.REFUND)
+            raise
+
+    async def _run(self) -> None:
+        while True:
+            timer = asyncio.get_running_loop().call_later(SYNC_SECONDS, self._due.set)
+            await self._due.wait()
+            timer.cancel()
+            self._due.clear()
+            await self.sync(with_tallies=time.monotonic() - self._tallied_at > SYNC_SECONDS / 2)
+
+    async def sync(self, *, with_tallies: bool = True) -> None:
+        async with self._syncing:
+            report = Report(self._replica, self._version, self._entries)
+            waiters, self._waiters, self._entries = self._waiters, [], []
+            self._unreported_credits = 0
+            if with_tallies and self.is_connected:
+                self._take_tallies(report)
+            try:
+                reply: Reply = await self.call("sync", report, timeout=SYNC_TIMEOUT_SECONDS)
+                self._settle(waiters, reply.grants)
+                if reply.directives:
+                    await self._follow(reply.directives)
+                self._update(reply)
+            except (BudgetAwayError, VeroicError):
+                if self.is_connected:
+                    logger.warning("The Budget actor is away: nothing escalates until it is back.")
+                self.is_connected = False
+            finally:
+                for _, granted in waiters:
+                    if not granted.done():
+                        granted.set_result(False)
+
+    def _take_tallies(self, report: Report) -> None:
+        self._tallied_at = time.monotonic()
+        report.models = self.models
+        for name, tenant in self.tenants.items():
+            if tenant.tally:
+                report.tallies[name], tenant.tally = tenant.tally, new_tally()
+                report.samples[name], tenant.samples = tenant.samples, []
+                self._on_tally(name, report.tallies[name])
+
+    def _settle(
+        self, waiters: list[tuple[Tenant, asyncio.Future[bool]]], grants: list[bool]
+    ) -> None:
+        for (tenant, granted), grant in zip(waiters, grants, strict=True):
+            if not granted.cancelled():
+                granted.set_result(grant)
+            elif grant:
+                self.enter(tenant, Entry.REFUND)
+
+    def _update(self, reply: Reply) -> None:
+        for name, (credits, price) in reply.balances.items():
+            if tenant := self.tenants.get(name):
+                tenant.credits, tenant.price = credits, price
+        for name, _, worths in self._entries:
+            if name in reply.balances and (tenant := self.tenants.get(name)):
+                tenant.credits += tenant.budget * len(worths)
+        self.pool_replicas = reply.pool_replicas
+        self.num_controllers = max(reply.num_controllers, 1)
+        self.is_connected = True
+
+    async def _follow(self, directives: Directives) -> None:
+        """Load any new bundle first, then switch everything between two requests."""
+        deciders = {}
+        for bundle_id in set(directives.bundles.values()):
+            if (decider := self._deciders.get(bundle_id)) is None:
+                files = await self.call("bundle_files", bundle_id)
+                decider = Decider(await asyncio.to_thread(Bundle.from_files, files))
+            deciders[bundle_id] = decider
+        for name, settings in directives.keyring.tenants.items():
+            if name not in self.tenants:
+                self.tenants[name] = Tenant(name, max_streams=self._max_streams)
+            decider = deciders[directives.bundles[name]]
+            self.tenants[name].configure(settings, directives.budgets[name], decider)
+        self._deciders, self.directives, self._version = deciders, directives, directives.version

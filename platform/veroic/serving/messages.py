@@ -1,0 +1,61 @@
+"""What a Controller replica and the Budget actor tell each other."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from veroic.engines.config import Role
+from veroic.serving.config import Routing
+from veroic.serving.keys import Keyring
+from veroic.serving.tally import Tally
+
+BUDGET_ACTOR = "budget"
+SYNC_SECONDS = 0.2
+
+
+class Entry(IntEnum):
+    """A line for a tenant's ledger."""
+
+    EARN = 0
+    RESERVE = 1
+    """For a candidate. It is answered with a grant or a refusal."""
+    BORROW = 2
+    """Like RESERVE, for a call that the price did not choose."""
+    REFUND = 3
+    TURN_AWAY = 4
+
+
+@dataclass(slots=True)
+class Report:
+    replica: str
+    version: str | None
+    entries: list[tuple[str, int, list[float]]] = field(default_factory=list)
+    """Tenant, entry and, for EARN, each request's worth; in the order in which they happened."""
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    samples: dict[str, list[dict[str, float]]] = field(default_factory=dict)
+    """Some requests' signal values, for drift warnings."""
+    models: dict[Role, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Directives:
+    """Everything about serving that can change without a restart."""
+
+    version: str
+    keyring: Keyring
+    route: Routing
+    budgets: dict[str, float]
+    bundles: dict[str, str]
+    """The id of each tenant's bundle."""
+    secret: bytes
+    """Signs completion ids, so that any replica can tell whose a completion is."""
+
+
+@dataclass(slots=True)
+class Reply:
+    grants: list[bool]
+    balances: dict[str, tuple[float, float]]
+    """Each tenant's credits and price."""
+    num_controllers: int
+    pool_replicas: dict[Role, int]
+    directives: Directives | None
+    """Sent when the report's version is not the current one."""

@@ -1,0 +1,72 @@
+"""Prometheus metrics. Ray exports each with the prefix `ray_`."""
+
+from typing import Any
+
+from ray.serve.metrics import Counter, Gauge, Histogram
+
+from veroic.serving.accounts import Accounts
+from veroic.serving.tally import Tally
+
+_LATENCY_EDGES_S = [0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300]
+_RISK_EDGES = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+
+# Tally key -> the counter's name, its description, and the labels of the key's other parts.
+_COUNTERS = {
+    "answers": ("veroic_requests", "Answered requests.", ("route", "reason")),
+    "errors": ("veroic_errors", "Requests that ended in an error.", ("status",)),
+    "decisions": ("veroic_decisions", "Requests that the budget is a share of.", ()),
+    "escalations": ("veroic_escalations", "Large-model calls charged to the budget.", ()),
+    "tokens": ("veroic_tokens", "Prompt and completion tokens.", ("source",)),
+    "tokens_saved": ("veroic_tokens_saved", "Tokens that the large model was spared.", ()),
+}
+
+
+def _tag_keys(*labels: str) -> Any:
+    """Untyped, because Serve declares a tuple of exactly one key."""
+    return ("tenant", *labels)
+
+
+class RequestMetrics:
+    """A Controller replica's. Counters are fed from the tallies, off the request's path."""
+
+    def __init__(self) -> None:
+        self._counters = {
+            key: (Counter(name, description, _tag_keys(*labels)), labels)
+            for key, (name, description, labels) in _COUNTERS.items()
+        }
+        self._risk = Histogram("veroic_risk", "Risk of drafts.", _RISK_EDGES, _tag_keys())
+        self._latency = Histogram(
+            "veroic_latency_seconds", "Time to answer.", _LATENCY_EDGES_S, _tag_keys("route")
+        )
+
+    def publish(self, tenant: str, tally: Tally) -> None:
+        for (kind, *parts), value in tally.items():
+            if value > 0 and kind in self._counters:
+                counter, labels = self._counters[kind]
+                counter.inc(value, dict(zip(labels, parts, strict=True), tenant=tenant))
+
+    def observe_risk(self, tenant: str, risk: float) -> None:
+        self._risk.observe(risk, {"tenant": tenant})
+
+    def observe_latency(self, tenant: str, route: str, seconds: float) -> None:
+        self._latency.observe(seconds, {"tenant": tenant, "route": route})
+
+
+class LedgerGauges:
+    """The Budget actor's."""
+
+    def __init__(self) -> None:
+        descriptions = {
+            "credits": "Escalations that the tenant has saved up.",
+            "price": "The least worth that gets an escalation.",
+            "budget": "The share of requests that may escalate.",
+        }
+        self._gauges = {
+            name: Gauge(f"veroic_{name}", description, _tag_keys())
+            for name, description in descriptions.items()
+        }
+
+    def publish(self, accounts: Accounts) -> None:
+        for tenant, account in accounts.by_tenant.items():
+            for name, gauge in self._gauges.items():
+                gauge.set(getattr(account.ledger, name), {"tenant": tenant})

@@ -1,0 +1,120 @@
+"""A model as a Serve deployment, and the engine that calls it."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+import grpc
+from ray.exceptions import RayError
+from ray.serve.exceptions import BackPressureError, DeploymentUnavailableError, RayServeException
+from ray.serve.handle import DeploymentHandle
+
+from veroic.engines.build import build_engine
+from veroic.engines.config import EngineSettings, Role
+from veroic.engines.protocol import EngineError, Headers
+from veroic.serving.gate import POOL_COLD
+from veroic.text.chat import Json
+
+T = TypeVar("T")
+
+_HANDLE_ERRORS = (RayError, RayServeException, grpc.RpcError)
+
+
+class Pool:
+    """Errors cross the handle as values: Serve would log a raised one, with the text in it."""
+
+    def __init__(self, settings: EngineSettings, role: Role) -> None:
+        self._engine = build_engine(settings, role)
+
+    async def ready(self) -> str | EngineError:
+        try:
+            return await self._engine.ready()
+        except EngineError as error:
+            return error
+
+    async def complete(self, request: Json, headers: Headers) -> bytes | EngineError:
+        try:
+            return await self._engine.complete(request, headers)
+        except EngineError as error:
+            return error
+
+    async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes | EngineError]:
+        try:
+            async with aclosing(self._engine.stream(request, headers)) as stream:
+                async for events in stream:
+                    yield events
+        except EngineError as error:
+            yield error
+
+    async def check_health(self) -> None:
+        await self._engine.ready()
+
+
+class PoolEngine:
+    """`count_replicas` tells when the pool is empty, as a call to an empty pool would wait."""
+
+    def __init__(
+        self, role: Role, handle: DeploymentHandle[Any], count_replicas: Callable[[], int]
+    ) -> None:
+        self._role = role
+        self._count_replicas = count_replicas
+        self._model: str | None = None
+        # By gRPC, a reply does not pass through the object store.
+        self._ready = handle.options(method_name="ready", _by_reference=False)
+        self._complete = handle.options(method_name="complete", _by_reference=False)
+        self._stream = handle.options(method_name="stream", _by_reference=False, stream=True)
+
+    async def ready(self) -> str:
+        self._require_replica()
+        if self._model is None:
+            self._model = str(await self._call(self._ready))
+        return self._model
+
+    async def complete(self, request: Json, headers: Headers) -> bytes:
+        self._require_replica()
+        reply: bytes = await self._call(self._complete, request, headers)
+        return reply
+
+    async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
+        self._require_replica()
+        response: Any = self._stream.remote(request, headers)
+        try:
+            async for events in response:
+                yield _value(events)
+        except _HANDLE_ERRORS as error:
+            raise self._translate(error) from None
+        except (asyncio.CancelledError, GeneratorExit):
+            response.cancel()
+            raise
+
+    async def close(self) -> None:
+        """The pool is Serve's to stop."""
+
+    async def _call(self, method: DeploymentHandle[Any], *arguments: object) -> Any:
+        response: Any = method.remote(*arguments)
+        try:
+            return _value(await response)
+        except _HANDLE_ERRORS as error:
+            raise self._translate(error) from None
+        except asyncio.CancelledError:
+            response.cancel()
+            raise
+
+    def _require_replica(self) -> None:
+        if not self._count_replicas():
+            raise EngineError(f"the {self._role} pool has no replica yet", 503, code=POOL_COLD)
+
+    def _translate(self, error: Exception) -> EngineError:
+        if isinstance(error, BackPressureError):
+            return EngineError(f"the {self._role} pool's queue is full: retry shortly", 429)
+        return EngineError(
+            f"a replica of the {self._role} pool failed ({type(error).__name__})",
+            worked=not isinstance(error, DeploymentUnavailableError),
+        )
+
+
+def _value(reply: T | EngineError) -> T:
+    if isinstance(reply, EngineError):
+        raise reply
+    return reply

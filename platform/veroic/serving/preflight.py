@@ -1,0 +1,72 @@
+"""Checks that turn a bad set-up into one clear error, before any model is loaded."""
+
+import asyncio
+import ipaddress
+from collections.abc import Mapping
+
+from veroic.control.bundle import Bundle, load_bundle
+from veroic.engines.build import build_engine
+from veroic.engines.config import Role
+from veroic.engines.protocol import EngineError
+from veroic.errors import VeroicError
+from veroic.serving.config import GatewaySettings
+from veroic.serving.environment import KEY_VARIABLE
+from veroic.serving.keys import Keyring, read_keyring
+from veroic.signals.signal_set import SignalSet
+from veroic.signals.types import VERIFIER
+
+
+def preflight(settings: GatewaySettings, host: str) -> Bundle:
+    """The configured bundle, once it, the keys and the signals are known to be usable."""
+    keyring = read_keyring(settings.keys_file)
+    check_exposure(keyring, host)
+    bundle = load_bundle(settings.bundle_uri) if settings.bundle_uri else Bundle.prior()
+    tenants_uris = {tenant.bundle for tenant in keyring.tenants.values() if tenant.bundle}
+    models = asyncio.run(_find_models(settings))
+    for each in (bundle, *map(load_bundle, tenants_uris)):
+        check_bundle(each, settings, models)
+    return bundle
+
+
+def check_exposure(keyring: Keyring, host: str) -> None:
+    if keyring.is_open and not is_loopback(host):
+        raise VeroicError(
+            f"listening on {host} needs an API key: set {KEY_VARIABLE}, or give a keys file"
+        )
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def check_bundle(bundle: Bundle, settings: GatewaySettings, models: Mapping[Role, str]) -> None:
+    """`models` holds the names that are known so far."""
+    bundle.check_serves(
+        {role: name for role, name in models.items() if role != "verifier"},
+        SignalSet(settings.signals).custom_names,
+    )
+    if VERIFIER in bundle.paid_signals and settings.verifier is None:
+        raise VeroicError(
+            "the bundle was fitted with a verifier: name the same one with --verifier"
+        )
+
+
+async def _find_models(settings: GatewaySettings) -> dict[Role, str]:
+    """The names that need no weights. A server that is down has none yet, and may come later."""
+    models: dict[Role, str] = {}
+    for role, engine_settings in settings.engines.items():
+        if engine_settings.kind == "model":
+            models[role] = engine_settings.model or engine_settings.source
+        elif engine_settings.kind != "effort":
+            engine = build_engine(engine_settings, role)
+            try:
+                models[role] = await engine.ready()
+            except EngineError as error:
+                if error.status != 503:
+                    raise
+            finally:
+                await engine.close()
+    return models

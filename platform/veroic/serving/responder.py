@@ -1,0 +1,98 @@
+"""Writes one reply to the client: a whole completion, or server-sent events."""
+
+import msgspec
+from starlette.types import Send
+
+from veroic.engines.protocol import EngineError
+from veroic.engines.replies import DONE, Completion, sse
+from veroic.serving.api_errors import ApiError, error_body, error_headers
+from veroic.serving.generation import LiveStream
+from veroic.serving.turn import Turn
+from veroic.text.chat import Json
+
+HeaderList = list[tuple[bytes, bytes]]
+
+_EVENT_STREAM: HeaderList = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-cache"),
+    (b"x-accel-buffering", b"no"),
+]
+
+
+class Responder:
+    """The status is committed only with the first output, so an earlier failure can be mended."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+        self.has_started = False
+
+    async def relay(self, turn: Turn, stream: LiveStream) -> Completion:
+        """Send a stream's output as it comes. Its last chunks wait for `finish`."""
+
+        async def send_deltas(deltas: list[Json]) -> None:
+            await self._send_events(turn, _events(turn, deltas), is_last=False)
+
+        return await stream.relay(send_deltas)
+
+    async def finish(self, turn: Turn, completion: Completion, stream: LiveStream | None) -> None:
+        body = completion.body
+        report = {"veroic": turn.report(body.get("model"))}
+        if stream is None:
+            if not turn.chat.wants_logprobs:
+                for choice in body["choices"]:
+                    choice["logprobs"] = None
+            reply = body | _envelope(turn, "chat.completion") | report
+            await self._send_json(200, _route_headers(turn, is_live=False), reply)
+            return
+        *endings, last = stream.assembler.endings()
+        events = _events(turn, [*stream.assembler.drain(), *endings])
+        events += _chunk(turn, [last], report)
+        if turn.chat.wants_usage:
+            usage = body.get("usage") or completion.usage.to_json()
+            events += _chunk(turn, [], report | {"usage": usage})
+        await self._send_events(turn, events + DONE, is_last=True)
+
+    async def fail(self, error: ApiError | EngineError) -> None:
+        if self.has_started:
+            await self._send({"type": "http.response.body", "body": sse(error_body(error))})
+        else:
+            headers = [
+                (key.encode(), value.encode()) for key, value in error_headers(error).items()
+            ]
+            await self._send_json(error.status, headers, error_body(error))
+
+    async def _send_json(self, status: int, headers: HeaderList, reply: Json) -> None:
+        body = msgspec.json.encode(reply)
+        headers += ((b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)))
+        await self._start(status, headers)
+        await self._send({"type": "http.response.body", "body": body})
+
+    async def _send_events(self, turn: Turn, events: bytes, *, is_last: bool) -> None:
+        if not self.has_started:
+            await self._start(200, _route_headers(turn, is_live=not is_last) + _EVENT_STREAM)
+        await self._send({"type": "http.response.body", "body": events, "more_body": not is_last})
+
+    async def _start(self, status: int, headers: HeaderList) -> None:
+        self.has_started = True
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+
+
+def _route_headers(turn: Turn, *, is_live: bool) -> HeaderList:
+    headers = [(b"x-veroic-route", turn.route.encode()), (b"x-veroic-reason", turn.reason.encode())]
+    if turn.risk is not None:
+        headers.append((b"x-veroic-risk", repr(turn.risk).encode()))
+    elif not is_live:
+        headers.append((b"x-veroic-risk", b"NaN"))
+    return headers
+
+
+def _envelope(turn: Turn, kind: str) -> Json:
+    return {"id": turn.id, "object": kind, "created": int(turn.created), "model": turn.chat.model}
+
+
+def _chunk(turn: Turn, choices: list[Json], extra: Json) -> bytes:
+    return sse(_envelope(turn, "chat.completion.chunk") | {"choices": choices} | extra)
+
+
+def _events(turn: Turn, choices: list[Json]) -> bytes:
+    return b"".join(_chunk(turn, [choice], {}) for choice in choices)

@@ -1,0 +1,64 @@
+"""One tenant, as one Controller replica knows it."""
+
+import time
+from collections import OrderedDict
+
+from veroic.control.decider import Decider, Stream
+from veroic.serving.keys import TenantSettings
+from veroic.serving.tally import new_tally
+
+RATE_BURST_SECONDS = 10
+
+
+class Tenant:
+    def __init__(self, name: str, *, max_streams: int) -> None:
+        self.name = name
+        self.credits = 0.0
+        """The last balance heard of, plus what this replica has earned since."""
+        self.price = 0.0
+        self.budget = -1.0
+        self.tally = new_tally()
+        self.samples: list[dict[str, float]] = []
+        self._max_streams = max_streams
+        self._streams: OrderedDict[str | None, Stream] = OrderedDict()
+        self._rate_used_until = 0.0
+
+    def configure(self, settings: TenantSettings, budget: float, decider: Decider) -> None:
+        if budget != self.budget:
+            self.paid_allowance = decider.new_paid_allowance(budget)
+        self.settings = settings
+        self.budget = budget
+        self.decider = decider
+
+    def unreported_copy(self) -> "Tenant":
+        """For calls that must leave no trace in the tenant's figures."""
+        copy = Tenant(self.name, max_streams=0)
+        copy.configure(self.settings, self.budget, self.decider)
+        return copy
+
+    @property
+    def has_credit(self) -> bool:
+        """Whether the next request, which earns its share first, could escalate."""
+        return self.credits + self.budget > 1 - 1e-6
+
+    def stream(self, name: str | None) -> Stream:
+        stream = self._streams.get(name)
+        if stream is None:
+            stream = self._streams[name] = self.decider.new_stream()
+            if len(self._streams) > self._max_streams:
+                self._streams.popitem(last=False)
+        else:
+            self._streams.move_to_end(name)
+        return stream
+
+    def admit(self, num_replicas: int) -> float:
+        """Count a request against this replica's share of the rate limit, or give the wait."""
+        if self.settings.requests_per_minute is None:
+            return 0
+        now = time.monotonic()
+        wait = self._rate_used_until - RATE_BURST_SECONDS - now
+        if wait > 0:
+            return wait
+        interval = 60 * num_replicas / self.settings.requests_per_minute
+        self._rate_used_until = max(self._rate_used_until, now) + interval
+        return 0
