@@ -16,6 +16,10 @@ class Layer(Struct, frozen=True):
         if self.weights.ndim != 2 or self.bias.shape != self.weights.shape[1:]:
             raise ValueError(f"weights {self.weights.shape} do not fit bias {self.bias.shape}")
 
+    def __call__(self, inputs: Array) -> Array:
+        outputs: Array = inputs.dot(self.weights) + self.bias
+        return outputs
+
 
 class Network(Struct, frozen=True):
     """Affine layers with `tanh` between them."""
@@ -29,9 +33,6 @@ class Network(Struct, frozen=True):
             raise ValueError(f"the layers do not map {num_inputs} inputs to {num_outputs} outputs")
 
     def __call__(self, inputs: Array) -> Array:
-        """One input vector, or one a row."""
         for layer in self.layers[:-1]:
-            inputs = np.tanh(inputs.dot(layer.weights) + layer.bias)
-        last = self.layers[-1]
-        outputs: Array = inputs.dot(last.weights) + last.bias
-        return outputs
+            inputs = np.tanh(layer(inputs))
+        return self.layers[-1](inputs)

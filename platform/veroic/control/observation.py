@@ -3,18 +3,18 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
 from veroic.control.encoder import Encoder
 from veroic.control.logistic import sigmoid
-from veroic.control.network import Array, Network
+from veroic.control.network import Array, Layer
 from veroic.signals.types import NUM_TERM_BUCKETS, Signals
 
-HEADS = ("wrong", "rescue", "spoil", "offset")
+HEADS = ("wrong", "rescue", "spoil")
 
 
 @dataclass(slots=True)
@@ -27,7 +27,6 @@ class Evidence:
     """The chance that the enhanced answer is right if the draft is wrong."""
     spoil: float
     """The chance that the enhanced answer is wrong if the draft is right."""
-    offset: float
     inputs: Array
     """The encoder's vector."""
     checks: dict[str, bool]
@@ -35,12 +34,12 @@ class Evidence:
 
     @classmethod
     def from_heads(cls, heads: Array, inputs: Array, checks: dict[str, bool], paid: bool) -> Self:
-        wrong, rescue, spoil, offset = heads.tolist()
-        return cls(wrong, sigmoid(rescue), sigmoid(spoil), offset, inputs, checks, paid)
+        wrong, rescue, spoil = heads.tolist()
+        return cls(wrong, sigmoid(rescue), sigmoid(spoil), inputs, checks, paid)
 
     def gain(self, risk: float) -> float:
         """The accuracy that escalating is expected to add."""
-        return risk * self.rescue - (1.0 - risk) * self.spoil + self.offset
+        return risk * self.rescue - (1.0 - risk) * self.spoil
 
 
 class Terms(Struct, frozen=True, dict=True):
@@ -76,24 +75,50 @@ class Terms(Struct, frozen=True, dict=True):
         return sums[:-1] / (math.sqrt(sums[-1]) or 1.0)
 
 
+class Kernel(Struct, frozen=True, dict=True):
+    """Weights on `exp(-sharpness * squared distance)` to landmarks: the signals' interactions."""
+
+    landmarks: np.ndarray
+    sharpness: Annotated[float, Meta(gt=0, le=1e6)]
+    weights: np.ndarray
+    """Landmarks by heads."""
+
+    def __post_init__(self) -> None:
+        if self.landmarks.ndim != 2 or self.weights.shape != (len(self.landmarks), len(HEADS)):
+            raise ValueError("the kernel's landmarks and weights do not fit together")
+
+    @cached_property
+    def _expansion(self) -> tuple[Array, Array]:
+        landmarks = self.landmarks.astype(float)
+        return 2 * self.sharpness * landmarks, self.sharpness * (landmarks**2).sum(axis=1)
+
+    def __call__(self, inputs: Array) -> Array:
+        slopes, offsets = self._expansion
+        exponents = slopes.dot(inputs) - offsets - self.sharpness * inputs.dot(inputs)
+        heads: Array = np.exp(exponents).dot(self.weights)
+        return heads
+
+
 class ObservationModel(Struct, frozen=True):
-    """Each of `HEADS` is the sum of the networks' outputs and the terms' weights."""
+    """The log-odds of each of `HEADS` is the sum of three parts."""
 
     encoder: Encoder
-    networks: tuple[Network, ...]
+    linear: Layer
+    kernel: Kernel | None = None
     terms: Terms | None = None
 
     def __post_init__(self) -> None:
-        if not self.networks:
-            raise ValueError("an observation model needs a network")
-        for network in self.networks:
-            network.require_shape(len(self.encoder.columns), len(HEADS))
+        num_inputs = len(self.encoder.columns)
+        if self.linear.weights.shape != (num_inputs, len(HEADS)) or (
+            self.kernel and self.kernel.landmarks.shape[1] != num_inputs
+        ):
+            raise ValueError(f"the weights are not for the encoder's {num_inputs} signals")
 
     def __call__(self, signals: Signals, *, paid: bool = False) -> Evidence:
         inputs = self.encoder(signals)
-        heads = self.networks[0](inputs)
-        for network in self.networks[1:]:
-            heads += network(inputs)
+        heads = self.linear(inputs)
+        if self.kernel is not None:
+            heads += self.kernel(inputs)
         if self.terms is not None:
             heads += self.terms(signals.terms)
         return Evidence.from_heads(heads, inputs, signals.checks, paid)

@@ -25,6 +25,8 @@ MAX_BOOST = 3.0
 LONG_CREDITS = 30
 SHORT_CREDITS = 3
 """The two windows hold as many requests as earn this many credits."""
+SEED_CREDITS = 3
+"""The bundle's prices give way to live ones over the requests that earn this many credits."""
 MAX_WINDOW = 20_000
 SHORT_FILL = (0.4, 0.7)
 """Over these fills a lower price in the short window takes over: traffic has become easier."""
@@ -106,7 +108,7 @@ class PriceRule:
         return max(pricing.min_gain, price)
 
     def _long_price(self, share: float) -> float:
-        trust = len(self._long.arrived) / self._short.size
+        trust = len(self._long.arrived) / self._long.size * LONG_CREDITS / SEED_CREDITS
         if trust >= 1:
             return self._long.at(share)
         seed = self.pricing.at(share)

@@ -16,4 +16,4 @@ _NO_INPUTS = np.empty(0)
 
 
 def prior_evidence(signals: Signals) -> Evidence:
-    return Evidence(PRIOR.log_odds(signals), RESCUE, SPOIL, 0.0, _NO_INPUTS, signals.checks)
+    return Evidence(PRIOR.log_odds(signals), RESCUE, SPOIL, _NO_INPUTS, signals.checks)

@@ -13,8 +13,10 @@ from veroic.training.dataset import Example
 from veroic.training.regression import fit_affine_sigmoid
 
 MIN_DEVIATION = 1e-6
+MAX_SCALE = 20.0
+"""A signal that barely varied in training is not magnified without limit."""
 CHECK_SCALE = 2.0
-"""Checks are not standardised: a failure seen a few times would get a weight that it has not earned."""
+"""Checks are not standardised, or a failure seen a few times would count for too much."""
 
 
 def signals_of(example: Example, paid: bool) -> Signals:
@@ -66,7 +68,7 @@ def _standardised(
     if calibration:
         values = expit(calibration[0] * values + calibration[1])
     deviation = float(values.std())
-    scale = 1 / deviation if deviation > MIN_DEVIATION else 0.0
+    scale = min(1 / deviation, MAX_SCALE) if deviation > MIN_DEVIATION else 0.0
     return Column(name, float(values.mean()), scale, calibration)
 
 

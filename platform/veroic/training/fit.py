@@ -92,8 +92,8 @@ def _observe(
     full = settings.encoder == "full"
     held_out = [example for example, fold in zip(examples, folds, strict=True) if fold == 0]
     encoder = fit_encoder(examples, paid=paid, held_out=held_out, checks=full)
-    model, heads = fit_observation(encoder, examples, folds, paid=paid, full=full)
     inputs = encode(encoder, examples, paid=paid)
+    model, heads = fit_observation(encoder, inputs, examples, folds, full=full)
     evidence = [
         Evidence.from_heads(row, vector, example.signals.checks, paid)
         for example, row, vector in zip(examples, heads, inputs, strict=True)

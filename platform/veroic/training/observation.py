@@ -1,34 +1,107 @@
-"""Fit the observation model, and score each row by a model that never saw its label."""
+"""Fit the observation model, and score each row by a model that never saw its label.
+
+Each head is a logistic regression, fitted once for each fold on the other folds. The held-out
+log-odds then calibrate it: the head is scaled by as much as it proved to be worth. The less
+`rescue` and `spoil` prove to be worth, the nearer they come to constants, and the more the gain
+ranks as the risk does. The served weights are the mean over the folds.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from veroic.control.encoder import Encoder
-from veroic.control.network import Array, Layer, Network
-from veroic.control.observation import HEADS, ObservationModel
+from veroic.control.network import Array, Layer
+from veroic.control.observation import ObservationModel
 from veroic.training.dataset import Example
-from veroic.training.design import encode
-from veroic.training.regression import fit_affine_sigmoid, fit_logistic
-from veroic.training.targets import Targets
+from veroic.training.expansions import KernelExpansion, TermExpansion
+from veroic.training.regression import BIAS_PENALTY, fit_affine_sigmoid, fit_logistic
+from veroic.training.targets import Target, Targets
+
+
+@dataclass(slots=True, frozen=True)
+class Variances:
+    """Of the Gaussian prior on each kind of weight."""
+
+    check: float
+    other: float
+    kernel: float
+    term: float
+    slope: float
+    """Of the calibration's slope, about 1."""
+
+
+VARIANCES = {
+    "wrong": Variances(check=0.8, other=0.04, kernel=0.8, term=2.5, slope=0.05),
+    "rescue": Variances(check=0.02, other=0.008, kernel=0.2, term=2.0, slope=0.02),
+    "spoil": Variances(check=0.04, other=0.015, kernel=0.2, term=2.5, slope=0.02),
+}
+"""In the order of the model's heads. The last two see fewer rows and weaker effects."""
+NO_VARIANCE = 1e-12
+TOLERANCE = 1e-6
 
 
 def fit_observation(
-    encoder: Encoder, examples: Sequence[Example], folds: np.ndarray, *, paid: bool, full: bool
+    encoder: Encoder, inputs: Array, examples: Sequence[Example], folds: np.ndarray, *, full: bool
 ) -> tuple[ObservationModel, Array]:
-    inputs = encode(encoder, examples, paid=paid)
-    design = np.column_stack([inputs, np.ones(len(inputs))])
-    penalty = np.r_[np.full(inputs.shape[1], 30.0), 0.05]
+    """The model, and each row's held-out heads. Unless `full`, it is linear and only of risk."""
     targets = Targets.of(examples)
-    weights = np.zeros((design.shape[1], len(HEADS)))
-    held_out = np.zeros((len(inputs), len(HEADS)))
-    for head, t in enumerate((targets.wrong, targets.rescue, targets.spoil)):
-        for fold in np.unique(folds):
-            w = fit_logistic(design, t.values, t.weights * (folds != fold), penalty=penalty)
-            held_out[folds == fold, head] = design[folds == fold] @ w
-            weights[:, head] += w / len(np.unique(folds))
-        a, b = fit_affine_sigmoid(held_out[:, head], t.values, t.weights, slope=1, penalty=5)
-        held_out[:, head] = a * held_out[:, head] + b
-        weights[:, head] *= a
-        weights[-1, head] += b
-    return ObservationModel(encoder, (Network((Layer(weights[:-1], weights[-1]),)),)), held_out
+    is_labelled = targets.wrong.weights > 0
+    blocks = [inputs]
+    if full:
+        kernel = KernelExpansion(inputs, is_labelled)
+        terms = TermExpansion([example.signals.terms for example in examples], is_labelled)
+        blocks += [kernel.matrix, terms.matrix]
+    is_check = np.arange(inputs.shape[1]) < len(encoder.checks)
+    fitted = []
+    for head, prior in VARIANCES.items():
+        variances = [np.where(is_check, prior.check, prior.other), prior.kernel, prior.term]
+        if not full:
+            variances = variances[:1] if head == "wrong" else [NO_VARIANCE]
+        fitted.append(_fit_head(blocks, variances, getattr(targets, head), folds, prior.slope))
+    weights, bias, held_out = (np.stack(part, axis=-1) for part in zip(*fitted, strict=True))
+    linear, *others = _split(weights, blocks)
+    expansions = (kernel.served(others[0]), terms.served(others[1])) if full else (None, None)
+    return ObservationModel(encoder, Layer(linear, bias), *expansions), held_out
+
+
+def _split(weights: Array, blocks: Sequence[Any]) -> list[Array]:
+    return np.split(weights, np.cumsum([block.shape[1] for block in blocks]))[:-1]
+
+
+def _fit_head(
+    blocks: Sequence[Any],
+    variances: Sequence[Array | float],
+    target: Target,
+    folds: np.ndarray,
+    slope_variance: float,
+) -> tuple[Array, float, Array]:
+    """The calibrated weights and bias, and each row's held-out log-odds."""
+    penalties = [
+        np.broadcast_to(1 / variance, block.shape[1])
+        for variance, block in zip(variances, blocks, strict=True)
+    ]
+    # Centred, the log-odds say nothing of the other folds' base rate. That rate is low just where
+    # the held-out fold's is high, which would bias the calibration.
+    centre = np.concatenate([block.mean(axis=0) for block in blocks])
+    held_out = np.zeros(len(folds))
+    fitted = []
+    for fold in np.unique(folds):
+        seen = np.flatnonzero((folds != fold) & (target.weights > 0))
+        weights = fit_logistic(
+            [*(block[seen] for block in blocks), np.ones((len(seen), 1))],
+            target.values[seen],
+            target.weights[seen],
+            penalty=np.concatenate([*penalties, [BIAS_PENALTY]]),
+            tolerance=TOLERANCE,
+        )[:-1]
+        outputs = sum(b @ part for b, part in zip(blocks, _split(weights, blocks), strict=True))
+        held_out[folds == fold] = (outputs - centre @ weights)[folds == fold]
+        fitted.append(weights)
+    a, b = fit_affine_sigmoid(
+        held_out, target.values, target.weights, slope=1.0, penalty=1 / slope_variance
+    )
+    mean = a * np.mean(fitted, axis=0)
+    return mean, b - centre @ mean, a * held_out + b

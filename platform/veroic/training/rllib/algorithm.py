@@ -99,13 +99,12 @@ class Session:
         update_global_seed_if_necessary("torch", seed)
         self.module.restart(inputs, unit=unit, temperature=temperature)
         self._learner.get_optimizer().state.clear()
-        self._algorithm.env_runner_group.sync_weights(
-            from_worker_or_learner_group=self._algorithm.learner_group
-        )
-        reference = ray.put(rows)
+        # `sync_weights` would skip these weights, as no update has given them a new number.
+        reference, weights = ray.put(rows), self.module.get_state()
 
         def load(runner: Any) -> None:
             own_rows, envs = ray.get(reference), _envs(runner)
+            runner.module.set_state(weights)
             first = max(runner.worker_index - 1, 0) * len(envs)
             update_global_seed_if_necessary("torch", seed + first)
             for index, env in enumerate(envs, first):

@@ -109,8 +109,6 @@ class EscalationModule(TorchRLModule, ValueFunctionAPI):
 
 
 def _shifted(model: ObservationModel, shift: Array) -> ObservationModel:
-    weights = np.zeros((len(model.encoder.columns), len(HEADS)))
-    weights[:, HEADS.index("wrong")] = shift[: len(weights)]
-    return replace(
-        model, networks=(*model.networks, Network((Layer(weights, np.zeros(len(HEADS))),)))
-    )
+    weights = model.linear.weights.copy()
+    weights[:, HEADS.index("wrong")] += shift[: len(weights)]
+    return replace(model, linear=Layer(weights, model.linear.bias))

@@ -7,7 +7,7 @@ import numpy as np
 from veroic.control.bundle import Bundle
 from veroic.control.decider import Decider
 from veroic.control.network import Array
-from veroic.control.observation import Evidence, ObservationModel
+from veroic.control.observation import HEADS, Evidence, ObservationModel
 from veroic.control.replay import Observed, Replay
 from veroic.training.rllib.environment import Rows
 
@@ -41,7 +41,8 @@ def _as_seen_by(decider: Decider, row: Observed) -> Observed:
 
 
 def _moved(evidence: Evidence, old: ObservationModel, new: ObservationModel) -> Evidence:
-    """Out-of-fold evidence, with the networks that joint training has added."""
-    for network in new.networks[len(old.networks) :]:
-        evidence = replace(evidence, log_odds=evidence.log_odds + network(evidence.inputs).item(0))
-    return evidence
+    """Out-of-fold evidence, with what joint training has added to the weights."""
+    if new is old:
+        return evidence
+    shift = (new.linear(evidence.inputs) - old.linear(evidence.inputs)).item(HEADS.index("wrong"))
+    return replace(evidence, log_odds=evidence.log_odds + shift)
