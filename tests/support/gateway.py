@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,6 +64,9 @@ class Gateway:
     def status(self, key=ADMIN_KEY):
         return self.request("GET", "/v1/status", key).raise_for_status().json()
 
+    def accepts(self, key):
+        return self.request("GET", "/v1/models", key).status_code == 200
+
     def is_healthy(self):
         assert self.process is None or self.process.poll() is None, self.log
         try:
@@ -87,6 +90,20 @@ class Gateway:
     @property
     def processes(self):
         return process_trees([psutil.Process(self.process.pid)])
+
+    @property
+    def ray_logs(self):
+        paths = (Path(file.path) for file in self.named("gcs_server")[0].open_files())
+        folder = next(path.parent for path in paths if path.parent.name == "logs")
+        return [path for path in folder.rglob("*") if path.is_file()]
+
+    def named(self, name):
+        """Those of its processes whose command holds `name`."""
+        found = []
+        for process in self.processes:
+            with suppress(psutil.Error):
+                found += [process] if name in " ".join(process.cmdline()[:1]) else []
+        return found
 
     def stop(self):
         """Ctrl-C, as a terminal sends it."""

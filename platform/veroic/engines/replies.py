@@ -1,7 +1,8 @@
 """Reads the OpenAI wire format: whole completions, and streams of chunks."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, TypeVar
@@ -112,20 +113,19 @@ class StreamAssembler:
         self._deltas: dict[int, list[Json]] = {}
         self._logprobs: dict[int, list[float | None]] = {}
         self._endings: dict[int, Json] = {}
+        self._opened: set[int] = set()
         self._body: Json = {}
 
     def feed(self, events: bytes) -> None:
         """Take whole events. Raises the error that one of them reports."""
         payloads = (event[5:] for event in events.split(b"\n\n") if event and event != DONE[:-2])
-        try:
+        with _reading_chunks():
             for chunk in _decode_with_nan(_CHUNKS, b"[" + b",".join(payloads) + b"]"):
                 _raise_reported_error(chunk)
                 if not self._body or chunk.get("usage"):
                     self._body |= chunk
                 for choice in chunk.get("choices") or ():
                     self._add(choice)
-        except _MALFORMED:
-            raise EngineError("the model's stream is not chat chunks", worked=True) from None
 
     def _add(self, choice: Json) -> None:
         index = int(choice.get("index") or 0)
@@ -151,25 +151,24 @@ class StreamAssembler:
     def drain(self) -> list[Json]:
         """The choices' deltas since the last call. Finish reasons are in `endings`."""
         pending, self._pending = self._pending, {}
-        try:
-            return [
-                {"delta": {}, "logprobs": None, "finish_reason": None}
-                | _merge(pieces)
-                | {"index": index}
-                for index, pieces in pending.items()
-            ]
-        except _MALFORMED:
-            raise EngineError("the model's stream is not chat chunks", worked=True) from None
+        choices = []
+        for index, pieces in pending.items():
+            empty: Json = {"index": index, "delta": {}, "logprobs": None, "finish_reason": None}
+            if index not in self._opened:
+                # The role comes alone: OpenAI's client counts a first chunk's logprobs twice.
+                self._opened.add(index)
+                choices.append(empty | {"delta": {"role": "assistant"}})
+            with _reading_chunks():
+                choice = empty | _merge(pieces)
+                choice["delta"] = {k: v for k, v in choice["delta"].items() if k != "role"}
+            choices.append(choice)
+        return choices
 
     @property
     def has_output(self) -> bool:
         """Whether more than the opening role chunk has come."""
         deltas = chain.from_iterable(self._deltas.values())
         return any(value for delta in deltas for key, value in delta.items() if key != "role")
-
-    @property
-    def model(self) -> Any:
-        return self._body.get("model")
 
     def endings(self) -> list[Json]:
         """The last chunk of each choice."""
@@ -179,7 +178,7 @@ class StreamAssembler:
         """The whole reply. A stream that ended before its finish reasons is an error."""
         if not self._deltas or len(self._endings) < len(self._deltas):
             raise EngineError("the model's stream ended before its answer did", worked=True)
-        try:
+        with _reading_chunks():
             choices: list[Json] = [
                 {
                     "index": ending["index"],
@@ -194,8 +193,14 @@ class StreamAssembler:
             ]
             body = self._body | {"object": "chat.completion", "choices": choices}
             return Completion(body, drafts, _usage(body))
-        except _MALFORMED:
-            raise EngineError("the model's stream is not chat chunks", worked=True) from None
+
+
+@contextmanager
+def _reading_chunks() -> Iterator[None]:
+    try:
+        yield
+    except _MALFORMED:
+        raise EngineError("the model's stream is not chat chunks", worked=True) from None
 
 
 def _merge(pieces: Iterable[Json]) -> Json:
