@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from veroic.control.logistic import logit, sigmoid
 
-Chance = Annotated[float, Meta(gt=0, lt=1)]
+Chance = Annotated[float, Meta(ge=1e-9, le=1 - 1e-9)]
 
 
 @dataclass(slots=True)
@@ -33,28 +33,29 @@ class WindowedCheck(Struct, frozen=True):
     weight: float = 0.0
     """Log-odds of a wrong draft for each unit that the smoothed rate lies above `pass_rate`."""
 
-    def deviation(self, stream: Stream, passed: bool | None, pseudocount: float) -> float:
-        """Eq. 3 less its prior mean, over the results seen. A missing check adds no evidence."""
-        if passed is None:
-            return 0.0
-        bits = stream.history.get(self.name, 1)
-        num_passed, num_seen = bits.bit_count() - 1 + passed, bits.bit_length()
-        return (num_passed - self.pass_rate * num_seen) / (pseudocount + num_seen)
-
 
 class Memory(Struct, frozen=True):
     """How earlier requests of a stream bear on this one. By default they do not."""
 
     base_risk: Chance
     """The share of wrong drafts: the chain's stationary distribution."""
-    persistence: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    persistence: Annotated[float, Meta(ge=0, le=1)] = 0.0
     """The transition keeps the last state with this chance, or else draws from `base_risk`."""
-    evidence_scale: Annotated[float, Meta(ge=0)] = 1.0
+    evidence_scale: Annotated[float, Meta(gt=0)] = 1.0
     """Tempers the likelihood, as drafts in a run repeat each other's evidence."""
     checks: tuple[WindowedCheck, ...] = ()
     window: Annotated[int, Meta(ge=1, le=1000)] = 20
     pseudocount: Annotated[float, Meta(gt=0)] = 2.0
     """`alpha_0 + beta_0` of Eq. 3."""
+    divides_by_window: bool = False
+    """Eq. 3 as written: by `window` from the first request, and not by the count seen."""
+
+    def deviation(self, stream: Stream, check: WindowedCheck, passed: bool) -> float:
+        """Eq. 3 less its prior mean, over this result and the stream's latest."""
+        bits = stream.history.get(check.name, 1)
+        count = self.window if self.divides_by_window else bits.bit_length()
+        num_passed = bits.bit_count() - 1 + passed
+        return (num_passed - check.pass_rate * count) / (self.pseudocount + count)
 
     def predict(self, stream: Stream) -> float:
         """The risk before this draft is seen."""
@@ -66,6 +67,6 @@ class Memory(Struct, frozen=True):
         """Eq. 7 in log-odds: the risk once this draft is seen."""
         log_ratio = self.evidence_scale * (log_odds - logit(self.base_risk))
         for check in self.checks:
-            deviation = check.deviation(stream, checks.get(check.name), self.pseudocount)
-            log_ratio += check.weight * deviation
+            if check.name in checks:
+                log_ratio += check.weight * self.deviation(stream, check, checks[check.name])
         return sigmoid(logit(self.predict(stream)) + log_ratio)

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from veroic.control.bundle import MAX_SAMPLES, Bundle, PaidFit
-from veroic.control.decider import Decider, Stream
+from veroic.control.decider import Decider
 from veroic.control.logistic import sigmoid
 from veroic.control.observation import Evidence, ObservationModel
 from veroic.control.price import Pricing
@@ -17,7 +17,7 @@ from veroic.training import summary
 from veroic.training.config import FitSettings, TrainingConfig
 from veroic.training.dataset import Dataset, Example
 from veroic.training.design import encode, fit_encoder
-from veroic.training.memory import fit_memory
+from veroic.training.memory import filter_risks, fit_memory
 from veroic.training.observation import fit_observation
 from veroic.training.sufficiency import require_enough, shortfall
 from veroic.training.targets import Targets
@@ -51,11 +51,11 @@ def _fit(dataset: Dataset, settings: FitSettings, seed: int) -> Fit:
     memory = fit_memory(
         examples,
         np.array([evidence.log_odds for evidence in free]),
-        window=settings.window,
+        folds,
+        settings,
         ordered=dataset.ordered,
-        always=settings.encoder == "paper",
     )
-    risks = [memory.update(Stream(), e.log_odds, e.checks) for e in free]
+    risks = filter_risks(memory, examples, [evidence.log_odds for evidence in free])
     gains = [evidence.gain(risk) for evidence, risk in zip(free, risks, strict=True)]
     targets = Targets.of(examples)
     bundle = Bundle(
