@@ -191,6 +191,17 @@ async def test_tests_do_not_run_unless_turned_on():
     assert "tests_pass" not in signals.checks
 
 
+async def test_with_no_sandbox_the_signal_is_missing(monkeypatch, caplog):
+    def refuse():
+        raise sandbox.SandboxUnavailableError("bwrap is not on PATH")
+
+    monkeypatch.setattr(sandbox, "require", refuse)
+    signal_set = SignalSet(SignalSettings(run_tests=True))
+    signals = await signal_set.observe(chat("?"), Draft("def f(): pass"), ["assert f()"])
+    assert "tests_pass" not in signals.checks
+    assert "bwrap is not on PATH" in caplog.text
+
+
 @needs_sandbox
 async def test_failed_tests_are_risky():
     signal_set = SignalSet(SignalSettings(run_tests=True))

@@ -1,6 +1,7 @@
 """All the signals of one deployment, measured on a request and its draft."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -28,6 +29,8 @@ from veroic.signals.types import Signals
 from veroic.text import sandbox
 from veroic.text.chat import Draft, Json
 from veroic.text.code import passes_tests
+
+logger = logging.getLogger(__name__)
 
 SIGNALS_VERSION = 1
 """Raised whenever a signal's meaning changes, since a bundle's weights then no longer apply."""
@@ -74,8 +77,7 @@ class SignalSettings(Settings):
 class SignalSet:
     def __init__(self, settings: SignalSettings | None = None) -> None:
         self.settings = settings or SignalSettings()
-        if self.settings.run_tests:
-            sandbox.require()
+        self._runs_tests = self.settings.run_tests and _has_sandbox()
         self._patterns = [compile_pattern(pattern) for pattern in self.settings.patterns]
         self._custom = [CustomSignal(path) for path in self.settings.custom]
         self.custom_names = tuple(signal.name for signal in self._custom)
@@ -104,7 +106,7 @@ class SignalSet:
             signals = await asyncio.to_thread(self.measure, request, draft)
         else:
             signals = self.measure(request, draft)
-        if tests and self.settings.run_tests and not draft.tool_calls:
+        if tests and self._runs_tests and not draft.tool_calls:
             timeout_s = self.settings.test_timeout_s
             with suppress(TimeoutError, OSError, sandbox.SandboxUnavailableError):
                 async with asyncio.timeout(timeout_s + self.settings.max_test_wait_s):
@@ -112,3 +114,12 @@ class SignalSet:
                         request.get("messages", ()), draft.text, tests, timeout_s=timeout_s
                     )
         return signals
+
+
+def _has_sandbox() -> bool:
+    try:
+        sandbox.require()
+    except sandbox.SandboxUnavailableError as error:
+        logger.warning("Requests' tests will not be run: %s.", error)
+        return False
+    return True
