@@ -92,6 +92,7 @@ def test_parquet_keeps_any_text_and_reference(tmp_path_factory, text, reference)
         ("a.jsonl", f"\ufeff{LINE}\r\n\r\n\ufeff{LINE}".encode()),
         ("a.JSONL.GZ", gzip.compress(f"{LINE}\n".encode()) * 2),
         ("a.json", json.dumps([BARE, BARE], indent=2).encode()),
+        ("a.jsonl", (LINE.replace('"1"', "1.0").replace("user", " User") + "\n").encode() * 2),
         ("no-suffix", f"{LINE}\n{json.dumps(BARE | {'id': 1, 'enhanced': None})}\n".encode()),
         ("a.jsonl", (json.dumps({k.title(): v for k, v in BARE.items()}) + "\n").encode() * 2),
     ],
@@ -104,6 +105,11 @@ def test_files_as_people_save_them(tmp_path, name, content):
 def test_nan_logprobs_are_missing(tmp_path):
     odd = BARE | {"default": {"text": "4", "logprobs": [float("nan"), -1, float("-inf")]}}
     assert read(write_lines(tmp_path / "a.jsonl", [odd]))[0].default.logprobs == [None, -1, None]
+
+
+def test_a_time_in_milliseconds(tmp_path):
+    path = write_lines(tmp_path / "a.jsonl", [BARE | {"time": 1_700_000_000_500}])
+    assert read(path)[0].time == 1_700_000_000.5
 
 
 def test_parquet_from_another_tool(tmp_path):
@@ -128,6 +134,7 @@ def test_a_folder_is_read_in_name_order_and_ids_may_repeat(tmp_path):
         ("a.jsonl", f"{LINE}\n\n{{}}", "line 3: .*missing required field `id`"),
         ("a.jsonl", LINE.replace('"4"', '"4", "score": 7'), r"line 1: .*<= 1.0.*default.score"),
         ("a.jsonl", f"{LINE}\n7", "line 2: a row must be a JSON object"),
+        ("a.jsonl", LINE.replace("user", "human"), "line 1: write messages as"),
         ("a.jsonl", "[" * 100_000, "nested too deeply"),
         ("a.jsonl", LINE.encode("utf-16"), "save it as UTF-8"),
         ("a.jsonl", "\n", "holds no recordings"),

@@ -10,7 +10,8 @@ from veroic.data.recording import Attempt, Recording
 from veroic.data.tables import field_name
 from veroic.errors import VeroicError
 from veroic.text import sandbox
-from veroic.text.code import last_user_text, passes_tests
+from veroic.text.chat import last_user_text
+from veroic.text.code import passes_tests
 from veroic.text.matching import numeric_value, token_f1
 
 Grader = Literal["numeric", "math", "code", "exact", "phrase", "choice", "literal"]

@@ -9,7 +9,7 @@ import msgspec
 
 from veroic.data import tables
 from veroic.data.benchmarks import BENCHMARKS, detect, nested
-from veroic.data.question import Question, user_says
+from veroic.data.question import Question, read_messages, read_name, user_says
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
 
@@ -41,7 +41,7 @@ def read_questions(uri: str, task: str | None = None) -> Iterator[Question]:
                 continue
             question = _question(fields, task, place)
             if (given := _first(fields, _ID_FIELDS)) is not None:
-                question.id = str(given)
+                question.id = read_name(given)
             else:
                 digest = hashlib.sha256(msgspec.json.encode(question.messages)).hexdigest()[:16]
                 repeats[digest] += 1
@@ -83,9 +83,7 @@ def _own_question(fields: Json, place: str) -> Question:
             f"(the row has {', '.join(fields)})"
         )
     if "messages" in fields or isinstance(asked, list):
-        messages = nested(asked)
-        if not (isinstance(messages, list) and messages and all(map(_is_message, messages))):
-            raise VeroicError(f'{place}: write messages as [{{"role": "user", "content": "..."}}]')
+        messages = read_messages(nested(asked), place)
         # Parquet gives every message the fields of all the others.
         messages = [
             {k: v for k, v in m.items() if v is not None or k == "content"} for m in messages
@@ -152,7 +150,3 @@ def _first(fields: Json, names: tuple[str, ...]) -> Any:
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
-
-
-def _is_message(message: Any) -> bool:
-    return isinstance(message, dict) and isinstance(message.get("role"), str)

@@ -10,6 +10,7 @@ import msgspec
 from veroic import storage
 from veroic.data import live, parquet, tables
 from veroic.data.batches import batched
+from veroic.data.question import read_messages, read_name
 from veroic.data.recording import FORMAT_VERSION, Feedback, Recording
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 SUFFIXES = tables.JSON_SUFFIXES + tables.PARQUET_SUFFIXES
 _ROW_GROUP_SIZE = 1024
+_MAX_EPOCH_S = 1e11  # The year 5138: a larger time is in milliseconds.
 
 
 def read_recordings(*uris: str) -> Iterator[Recording]:
@@ -67,15 +69,19 @@ def _read_file(uri: str) -> Iterator[Recording]:
             fields = parquet.from_columns(fields) if is_parquet else fields
         except msgspec.DecodeError:
             raise VeroicError(f"{place}: a column of JSON text holds other text") from None
-        yield _convert(_tidy(fields), Recording, place)
+        yield _convert(_tidy(fields, place), Recording, place)
 
 
-def _tidy(fields: Json) -> Json:
+def _tidy(fields: Json, place: str) -> Json:
     """Take a row as other tools write it: null for absent, numbers for ids, names in any case."""
     fields = tables.present(fields)
     for name in ("id", "task", "stream", "tenant"):
-        if isinstance(fields.get(name), int):
-            fields[name] = str(fields[name])
+        if isinstance(fields.get(name), int | float):
+            fields[name] = read_name(fields[name])
+    if "messages" in fields and "decision" not in fields:  # A served request stays as it was sent.
+        fields["messages"] = read_messages(fields["messages"], place)
+    if isinstance(fields.get("time"), int | float) and fields["time"] > _MAX_EPOCH_S:
+        fields["time"] /= 1000
     for name in ("default", "enhanced"):
         if isinstance(fields.get(name), dict):
             fields[name] = attempt = tables.present(fields[name])

@@ -34,7 +34,7 @@ def similarities(pairs: Sequence[tuple[str, str]]) -> list[float]:
     import torch
 
     tokenizer, model = _load()
-    vectors = {}
+    vectors: dict[str, torch.Tensor] = {}
     for texts in batched(sorted({text for pair in pairs for text in pair}, key=len), 32):
         inputs = tokenizer(
             [text[:_MAX_CHARS] for text in texts],

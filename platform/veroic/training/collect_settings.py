@@ -1,11 +1,13 @@
 """What a collection asks of which models."""
 
+import os
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
 from veroic.engines.config import DEFAULT_PAIR, EngineSettings, Role
 from veroic.errors import VeroicError
+from veroic.serving.environment import ADMIN_KEY_VARIABLE
 from veroic.settings import Settings
 
 
@@ -59,8 +61,12 @@ def choose_engines(
         if source not in (None, "pool"):
             engines[role] = {"source": source, "model": models.get(role)}
         elif url:
+            if not os.environ.get(ADMIN_KEY_VARIABLE):
+                raise VeroicError(
+                    f"--url needs the admin key of that Veroic in {ADMIN_KEY_VARIABLE}"
+                )
             pool = f"{url.rstrip('/').removesuffix('/v1')}/pools/{role}/v1"
-            engines[role] = {"source": pool, "api_key_env": "VEROIC_ADMIN_KEY"}
+            engines[role] = {"source": pool, "api_key_env": ADMIN_KEY_VARIABLE}
         else:
             raise VeroicError(
                 f"no {role} engine: give --{role} ENGINE, or --url of a running Veroic"

@@ -127,17 +127,7 @@ class Collector:
 
         async def answer() -> Attempt:
             model = await engine.ready()
-            completion = parse_completion(await engine.complete(request, {}))
-            draft = completion.drafts[0]
-            return Attempt(
-                model=model,
-                text=draft.text,
-                tool_calls=list(draft.tool_calls),
-                finish_reason=draft.finish_reason,
-                logprobs=list(draft.logprobs),
-                prompt_tokens=completion.usage.prompt_tokens,
-                completion_tokens=completion.usage.completion_tokens,
-            )
+            return parse_completion(await engine.complete(request, {})).to_attempt(model)
 
         return await self._call(answer)
 
