@@ -48,10 +48,24 @@ def describe_faults(error: ValidationError) -> str:
     return "; ".join(faults).replace("Value error, ", "")
 
 
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that is given twice, where PyYAML would silently keep the last."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in seen:
+                problem = "this key is already given above"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return node
+
+
 def read_yaml(uri: str) -> Any:
     """The document in a YAML or JSON file. An error gives the place but not the text there."""
     try:
-        return yaml.safe_load(read_bytes(uri))
+        return yaml.load(read_bytes(uri), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise VeroicError(f"{uri}{line}: not valid YAML: {error.problem}") from None

@@ -210,5 +210,5 @@ def test_aliases_keep_the_clients_model_name(client, small, large):
 
 
 def test_an_unsupported_endpoint_says_what_is_supported(client):
-    with pytest.raises(openai.NotFoundError, match="/v1/embeddings.*/v1/chat/completions"):
+    with pytest.raises(openai.NotFoundError, match=r"/v1/embeddings.*/v1/chat/completions"):
         client.embeddings.create(model="veroic", input="text")
