@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from msgspec import structs
 from sklearn.linear_model import LogisticRegression
 
-from veroic.control.belief import Memory
+from veroic.control.belief import Memory, Stream
 from veroic.control.bundle import Bundle
-from veroic.control.decider import Decider
+from veroic.control.decider import Assessment, Decider
 from veroic.control.logistic import sigmoid
 from veroic.control.observation import Evidence
 from veroic.control.price import Pricing
@@ -77,10 +76,10 @@ def without_adaptive_policy(served: Sequence[Observed], budget: float) -> Method
 
 
 def without_memory(served: Sequence[Observed]) -> Served:
-    def forget(bundle: Bundle) -> Bundle:
-        return structs.replace(bundle, memory=Memory(bundle.memory.base_risk))
+    def forget(bundle: Bundle) -> Decider:
+        return FoldDecider(structs.replace(bundle, memory=Memory(bundle.memory.base_risk)))
 
-    return Served.of(_with_bundles(served, forget))
+    return _judged_by(served, forget)
 
 
 def without_risk_signals(dataset: Dataset) -> Dataset:
@@ -101,28 +100,23 @@ def _by_risk(rows: Sequence[Observed], *, frozen_at: float | None) -> Method:
     if frozen_at is not None:
         pricing = structs.replace(pricing, frozen=pricing.at(frozen_at))
 
-    def rank_by_risk(bundle: Bundle) -> Bundle:
+    def rank_by_risk(bundle: Bundle) -> Decider:
         paid = bundle.paid
         if paid is not None:
             paid = structs.replace(paid, rise=paid.rise * scale, fall=paid.fall * scale)
-        return structs.replace(bundle, actor=None, paid=paid, pricing=pricing)
+        return _RiskDecider(structs.replace(bundle, actor=None, paid=paid, pricing=pricing))
 
-    def as_risk(evidence: Evidence) -> Evidence:
-        return replace(evidence, rescue=1.0, spoil=0.0, offset=0.0)
-
-    return Served.of(
-        [
-            replace(row, free=as_risk(row.free), paid=row.paid and as_risk(row.paid))
-            for row in _with_bundles(rows, rank_by_risk)
-        ]
-    )
+    return _judged_by(rows, rank_by_risk)
 
 
-def _with_bundles(rows: Sequence[Observed], change: Callable[[Bundle], Bundle]) -> list[Observed]:
-    """The same evidence, judged by changed bundles."""
+class _RiskDecider(Decider):
+    def judge(self, stream: Stream, evidence: Evidence) -> Assessment:
+        assessment = super().judge(stream, evidence)
+        assessment.worth = assessment.risk
+        return assessment
 
-    @cache
-    def changed(decider: Decider) -> Decider:
-        return FoldDecider(change(decider.bundle))
 
-    return [replace(row, decider=changed(row.decider)) for row in rows]
+def _judged_by(rows: Sequence[Observed], make_decider: Callable[[Bundle], Decider]) -> Served:
+    """The same evidence, before a decider made from each fold's bundle."""
+    deciders = {old: make_decider(old.bundle) for old in {row.decider for row in rows}}
+    return Served.of([replace(row, decider=deciders[row.decider]) for row in rows])

@@ -39,8 +39,8 @@ class Bundles:
 
     tests: Sequence[Indices]
     trained: Sequence[Trained]
-    blind: Sequence[Bundle]
-    """For rows without checks and scores."""
+    blind: Sequence[Bundle] | None
+    """For rows without checks and scores. None leaves that ablation out."""
 
 
 def arriving(
@@ -81,7 +81,6 @@ def line_up(
 ) -> dict[str, Method]:
     """The methods, in the order of `TITLES`."""
     served = fitted = observe(dataset, bundles.tests, [it.served for it in bundles.trained])
-    blind = observe(baselines.without_risk_signals(dataset), bundles.tests, bundles.blind)
     methods: dict[str, Method] = {"veroic": Served.of(served)}
     if any(it.served.actor for it in bundles.trained):
         fitted = observe(dataset, bundles.tests, [it.fitted for it in bundles.trained])
@@ -91,10 +90,10 @@ def line_up(
     methods |= baselines.rules(dataset, rng)
     if outcomes.pair_weight.mean() > 0.95 and outcomes.pair_weight.max() == 1:
         methods["oracle"] = ByScore(np.where(outcomes.pair_weight > 0, outcomes.gains, 0))
-    return methods | {
-        "small_only": Always(escalates=False),
-        "large_only": Always(escalates=True),
-        "no_risk_signals": Served.of(blind),
-        "no_adaptive_policy": baselines.without_adaptive_policy(served, budget),
-        "no_memory": baselines.without_memory(served),
-    }
+    methods |= {"small_only": Always(escalates=False), "large_only": Always(escalates=True)}
+    if bundles.blind is not None:
+        blind = observe(baselines.without_risk_signals(dataset), bundles.tests, bundles.blind)
+        methods["no_risk_signals"] = Served.of(blind)
+    methods["no_adaptive_policy"] = baselines.without_adaptive_policy(served, budget)
+    methods["no_memory"] = baselines.without_memory(served)
+    return methods

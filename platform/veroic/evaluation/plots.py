@@ -13,8 +13,9 @@ from matplotlib.ticker import FixedLocator, PercentFormatter
 from veroic.evaluation.intervals import Estimate
 from veroic.evaluation.lineup import TITLES
 from veroic.evaluation.results import RiskResult, Score, TrafficResult
+from veroic.evaluation.risk_metrics import NUM_BINS, bin_of
 
-INK, FAINT, ACCENT = "#3f4754", "#e6e8ec", "#1d5fd1"
+INK, MUTED, FAINT, ACCENT = "#3f4754", "#b9c2d0", "#e6e8ec", "#1d5fd1"
 STYLES: dict[str, dict[str, Any]] = {
     "veroic": {"color": ACCENT, "linewidth": 2.4, "marker": "o", "markersize": 5, "zorder": 3},
     "risk_predictor": {"color": "#d9730d", "marker": "s"},
@@ -74,7 +75,7 @@ def gains_by_method(methods: Mapping[str, Score]) -> str:
         [TITLES[name] for name in names],
         np.nan_to_num(value),
         xerr=np.nan_to_num(high - low) / 2,
-        color=[ACCENT if name == "veroic" else "#b9c2d0" for name in names],
+        color=[ACCENT if name == "veroic" else MUTED for name in names],
         error_kw={"ecolor": INK, "elinewidth": 0.9},
         height=0.65,
     )
@@ -83,11 +84,22 @@ def gains_by_method(methods: Mapping[str, Score]) -> str:
 
 
 def reliability(risk: RiskResult, outcome: str) -> str:
-    axes = new_axes("Veroic's risk", f"Share of drafts that {outcome}", (4.2, 3.7))
+    axes = new_axes("Veroic's risk", f"Share of drafts that {outcome}", (5.4, 3.0))
     predicted, observed, shares = np.transpose(risk.reliability)
     axes.plot([0, 1], [0, 1], **STYLES["random"], linewidth=1)
     axes.scatter(predicted, observed, s=10 + 700 * shares, color=ACCENT, alpha=0.75, linewidths=0)
     axes.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+    return to_svg(axes)
+
+
+def risk_histogram(risk: RiskResult, outcome: str) -> str:
+    axes = new_axes("Veroic's risk", "Share of all drafts, %", (5.4, 3.0))
+    predicted, observed, shares = np.transpose(risk.reliability)
+    centers, width = (bin_of(predicted) + 0.5) / NUM_BINS, 0.9 / NUM_BINS
+    axes.bar(centers, 100 * shares, width, color=MUTED, label="All drafts")
+    axes.bar(centers, 100 * shares * observed, width, color=ACCENT, label=f"Those that {outcome}")
+    axes.set(xlim=(-0.04, 1.04), ylim=(0, 130 * shares.max()))
+    axes.grid(False, axis="x")
     return to_svg(axes)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from veroic.evaluation.intervals import Floats, Resampler, weighted_mean
 from veroic.evaluation.outcomes import Outcomes
 from veroic.evaluation.results import RiskResult
+from veroic.evaluation.traffic import Indices
 
 RISK_METRICS = ("auroc", "auprc", "brier", "nll", "ece")
 NUM_BINS = 10
@@ -19,9 +20,13 @@ def log_loss(risk: Floats, wrong: Floats) -> Floats:
     return -(wrong * np.log(risk) + (1 - wrong) * np.log1p(-risk))
 
 
+def bin_of(risk: Floats) -> Indices:
+    return np.minimum((risk * NUM_BINS).astype(np.intp), NUM_BINS - 1)
+
+
 def reliability(risk: Floats, wrong: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """For each occupied bin of ten equal ones: mean risk, share of wrong drafts, share of rows."""
-    bins = np.minimum((risk * NUM_BINS).astype(int), NUM_BINS - 1)
+    bins = bin_of(risk)
     mass = np.bincount(bins, weights, NUM_BINS)
     occupied = mass > 0
     predicted, observed = (

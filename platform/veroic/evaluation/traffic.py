@@ -19,14 +19,14 @@ def group_by(keys: Indices, order: Indices) -> list[Indices]:
 
 
 def bursty_order(tasks: Indices, rng: np.random.Generator) -> Indices:
-    """Every row once, in runs of one task whose lengths are geometric with a mean of 50.
+    """Every row once, in runs of one task whose lengths average 50.
 
-    Runs of one task that land side by side merge, so each task's runs are cut shorter by the
-    chance of that. A task that holds nearly all the rows still has longer runs.
+    Runs of one task that land side by side merge, so they are cut shorter by the chance of that.
     """
+    merge_chance = np.sum((np.bincount(tasks) / len(tasks)) ** 2)
+    mean_length = max(1.0, MEAN_RUN_LENGTH * (1 - merge_chance))
     runs: list[Indices] = []
     for rows in group_by(tasks, rng.permutation(len(tasks))):
-        mean_length = max(1.0, MEAN_RUN_LENGTH * (1 - len(rows) / len(tasks)))
         runs += np.split(rows, np.flatnonzero(rng.random(len(rows) - 1) < 1 / mean_length) + 1)
     return np.concatenate([runs[index] for index in rng.permutation(len(runs))])
 

@@ -1,0 +1,66 @@
+"""`veroic retrain`."""
+
+from typing import Annotated
+
+import typer
+
+from veroic.cli.options import Url, print_json
+from veroic.serving.environment import DEFAULT_URL
+
+
+def retrain(
+    recordings: Annotated[list[str], typer.Argument(help="What `veroic serve --record` wrote.")],
+    url: Url = DEFAULT_URL,
+    out: Annotated[
+        str | None, typer.Option(help="Also write the candidate to this folder, win or lose.")
+    ] = None,
+    config: Annotated[str, typer.Option(help="A training preset or a YAML file.")] = "default",
+    budget: Annotated[
+        float | None, typer.Option(help="To train and compare at.", show_default="the live one")
+    ] = None,
+    holdout: Annotated[
+        float, typer.Option(help="The latest share of the rows, kept for the comparison.")
+    ] = 0.3,
+    promote: Annotated[bool, typer.Option(help="--no-promote only reports the verdict.")] = True,
+) -> None:
+    """Train a bundle, and promote it if it beats the live one. Needs VEROIC_ADMIN_KEY."""
+    import sys
+
+    import msgspec
+
+    from veroic.cli.progress import progress_bar
+    from veroic.control.bundle import Bundle, require_writable, save_bundle
+    from veroic.data.recordings import read_recordings
+    from veroic.evaluation.folds import training
+    from veroic.evaluation.outcomes import Sample
+    from veroic.evaluation.retrain import RetrainSettings, challenge, promote_winner
+    from veroic.serving.client import Client
+    from veroic.training.config import load_config
+    from veroic.training.dataset import Dataset
+
+    training_config = load_config(config)
+    if out:
+        require_writable(out)
+    client = Client(url)
+    live, status = client.live_bundle(), client.status()
+    options = {
+        "budget": status["budget"] if budget is None else budget,
+        "burst": status["burst"],
+        "holdout": holdout,
+    }
+    settings = RetrainSettings.parse(options, origin="veroic retrain")
+    with progress_bar("Reading rows") as show:
+        sample = Sample.of(read_recordings(*recordings), training_config, show)
+    live.check_serves({}, sample.dataset.custom_signals)
+
+    def train(dataset: Dataset) -> Bundle:
+        print(f"Training on {len(dataset)} earlier rows", file=sys.stderr)
+        with training(training_config, budget=settings.budget, rllib=True) as train_once:
+            return train_once(dataset).served
+
+    verdict, candidate = challenge(sample, live, train, settings)
+    if candidate and out:
+        save_bundle(candidate, out)
+    if promote:
+        verdict = promote_winner(client, verdict, candidate)
+    print_json(msgspec.to_builtins(verdict))
