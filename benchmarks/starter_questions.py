@@ -184,3 +184,29 @@ def generate(count: int, seed: int = 0) -> list[Json]:
         row = {"question": question + rng.choice(ENDINGS), "answer": answers, **grader}
         rows.setdefault(tuple(answers) if kind is fact else (question, ""), row)
     return list(rows.values())
+
+
+TOPICS = """why the sky is blue; how vaccines work; what inflation is; what a database index does;
+    how tides work; what photosynthesis is; why we have seasons; what an API is; how a rainbow
+    forms; what compound interest is; why sleep matters; what DNA does; how Wi-Fi works; what a
+    black hole is; what recursion is; why bread rises; what democracy means; how bees make honey"""
+CHORES = """a job interview; saving money; learning a language; sleeping better; packing for a trip;
+    starting to run; studying for an exam; keeping houseplants alive; public speaking"""
+OCCASIONS = """thanking a colleague for their help; asking to move a meeting to Friday; wishing a
+    friend a happy birthday; apologising for a late reply; welcoming a new neighbour"""
+SMALL_TALK = ["Hello!", "Hi, how are you?", "Thanks, that helped.", "What can you do?"]
+
+
+def open_ended() -> list[Json]:
+    """Ordinary chat, which has no reference. It shows the bundle that length is no fault."""
+    wordings = {
+        TOPICS: "Explain in a few sentences {}.",
+        CHORES: "Give me three short tips for {}.",
+        OCCASIONS: "Write a short message {}.",
+    }
+    questions = [
+        wording.format(" ".join(subject.split()))
+        for subjects, wording in wordings.items()
+        for subject in subjects.split(";")
+    ]
+    return [{"question": question} for question in questions + SMALL_TALK]

@@ -73,6 +73,9 @@ def test_prose_agrees_by_meaning():
     other = "Restart the router.\nIf the fault stays, call your internet provider."
     agreed, differed = label_rows([row(same, enhanced), row(other, enhanced)])
     assert agreed.default > 0.8 and differed.default == 0
+    assert label(same, other, reference=enhanced) == Label(
+        pytest.approx(agreed.default), 0, "reference"
+    )
 
 
 @pytest.mark.parametrize(

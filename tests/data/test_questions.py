@@ -104,6 +104,11 @@ def test_optional_fields(tmp_path):
     assert (question.options, question.task) == ({"seed": 1}, "sky")
 
 
+def test_an_instruction_keeps_its_input(tmp_path):
+    path = write_lines(tmp_path / "q.jsonl", [{"instruction": "Translate.", "input": "Hej"}])
+    assert pairs(path) == [("Translate.\n\nHej", None)]
+
+
 def test_aliases_in_a_cell_differ_from_an_answer_that_is_a_list(tmp_path):
     (tmp_path / "q.csv").write_text('question,answer\na,"[""x"", ""y""]"\nb,"[1, 2]"\n')
     assert pairs(tmp_path / "q.csv") == [("a", ["x", "y"]), ("b", ["[1, 2]"])]

@@ -12,9 +12,6 @@ from veroic.text import matching, sandbox
 from veroic.text.answers import final_answer, last_number, visible_text
 from veroic.text.code import extract_code, passes_tests
 
-# The cosines at which two answers count as unrelated, and as saying the same.
-_UNRELATED, _SAME_MEANING = 0.5, 0.85
-
 
 def agreements(rows: Sequence[Recording]) -> list[float | None]:
     """From 0 to 1 for each row. None where there is no enhanced answer, or it is empty."""
@@ -39,10 +36,8 @@ def agreements(rows: Sequence[Recording]) -> list[float | None]:
             open_ended[index] = draft, enhanced
     for index, agrees in zip(tested, map_concurrently(_by_tests, [*tested.values()]), strict=True):
         results[index] = float(agrees)
-    for index, cosine in zip(
-        open_ended, semantic.similarities([*open_ended.values()]), strict=True
-    ):
-        results[index] = min(1.0, max(0.0, (cosine - _UNRELATED) / (_SAME_MEANING - _UNRELATED)))
+    for index, score in zip(open_ended, semantic.likeness([*open_ended.values()]), strict=True):
+        results[index] = score
     return results
 
 

@@ -122,5 +122,7 @@ BENCHMARKS = {
     ),
     "popqa": Benchmark(("question", "possible_answers"), _popqa, lambda row: "subj" in row),
     "math": Benchmark(("problem",), _math, lambda row: "\\boxed" in str(row.get("solution"))),
-    "gsm8k": Benchmark(("question", "answer"), _gsm8k, lambda row: "\n####" in str(row["answer"])),
+    "gsm8k": Benchmark(
+        ("question", "answer"), _gsm8k, lambda row: "#### " in str(row["answer"])[-32:]
+    ),
 }

@@ -4,17 +4,19 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from veroic.data import semantic
 from veroic.data.batches import map_concurrently
 from veroic.data.matchers import MATCHERS, answer_of
 from veroic.data.recording import Attempt, Recording
 from veroic.data.tables import field_name
 from veroic.errors import VeroicError
 from veroic.text import sandbox
+from veroic.text.answers import stated_answer, visible_text
 from veroic.text.chat import last_user_text
 from veroic.text.code import passes_tests
 from veroic.text.matching import numeric_value, token_f1
 
-Grader = Literal["numeric", "math", "code", "exact", "phrase", "choice", "literal"]
+Grader = Literal["numeric", "math", "code", "exact", "phrase", "choice", "literal", "prose"]
 
 _TASKS: dict[Grader, tuple[str, ...]] = {
     "numeric": ("gsm8k",),
@@ -24,9 +26,14 @@ _TASKS: dict[Grader, tuple[str, ...]] = {
     "phrase": ("triviaqa",),
     "choice": ("multiple_choice",),
     "literal": ("cruxeval",),
+    "prose": (),
 }
 GRADER_OF_TASK = {task: grader for grader, tasks in _TASKS.items() for task in (grader, *tasks)}
 
+MAX_PHRASE_WORDS = 12
+"""No answer would repeat a longer reference word for word."""
+
+_MARK = re.compile(r"####|\\boxed\{")
 _OPTION = re.compile(r"\bB[.):]")
 
 
@@ -48,6 +55,8 @@ def grader_for(row: Recording) -> Grader | None:
         return "numeric"
     if all(re.fullmatch("[A-J]", text) for text in references) and _OPTION.search(_asked(row)):
         return "choice"
+    if all(len(text.split()) > MAX_PHRASE_WORDS for text in references):
+        return "prose"
     return "math" if any(re.search(r"\\[a-z]|\^", text) for text in references) else "phrase"
 
 
@@ -58,12 +67,21 @@ def grade_answers(answers: Sequence[tuple[Recording, Attempt]]) -> list[Grade | 
     if code:
         sandbox.require()
     passes = iter(map_concurrently(_passes, code))
+    prose = [
+        (visible_text(attempt.text), reference)
+        for (row, attempt), grader in zip(answers, graders, strict=True)
+        if grader == "prose"
+        for reference in _references(row)
+    ]
+    likeness = iter(semantic.likeness(prose))
     grades: list[Grade | None] = []
     for (row, attempt), grader in zip(answers, graders, strict=True):
         if grader is None:
             grades.append(None)
         elif grader == "code":
             grades.append(Grade(float(next(passes))))
+        elif grader == "prose":
+            grades.append(Grade(max(next(likeness) for _ in _references(row))))
         else:
             is_right = any(
                 MATCHERS[grader](attempt.text, gold, _asked(row)) for gold in _references(row)
@@ -88,7 +106,9 @@ def _references(row: Recording) -> list[str]:
         )
     if all(isinstance(value, bool) for value in values):
         return [word for value in values for word in (str(value), "yes" if value else "no")]
-    return [str(value).strip() for value in values]
+    texts = (str(value).strip() for value in values)
+    # A worked solution stands for the answer that it marks.
+    return [(stated_answer(text) if _MARK.search(text) else None) or text for text in texts]
 
 
 def _asked(row: Recording) -> str:

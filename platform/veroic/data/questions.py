@@ -15,10 +15,20 @@ from veroic.text.chat import Json
 
 __all__ = ["Question", "read_questions"]
 
-_QUESTION_FIELDS = ("messages", "question", "prompt", "problem", "query", "input", "text")
+_QUESTION_FIELDS = (
+    "messages",
+    "question",
+    "prompt",
+    "problem",
+    "query",
+    "instruction",
+    "input",
+    "text",
+)
 _REFERENCE_FIELDS = (
     *("reference", "references", "answer", "answers", "possible_answers", "correct_answer"),
     *("expected", "expected_answer", "expected_output", "ground_truth", "gold", "target"),
+    *("label", "solution"),
 )
 _ID_FIELDS = ("id", "_id", "task_id", "unique_id", "question_id")
 _SUFFIXES = tables.JSON_SUFFIXES + tables.PARQUET_SUFFIXES + (".csv", ".tsv")
@@ -89,7 +99,8 @@ def _own_question(fields: Json, place: str) -> Question:
             {k: v for k, v in m.items() if v is not None or k == "content"} for m in messages
         ]
     else:
-        parts = (fields.get("context"), asked, _choices(nested(fields.get("choices"))))
+        given = fields.get("input") if fields.get("input") != asked else None
+        parts = (fields.get("context"), asked, given, _choices(nested(fields.get("choices"))))
         messages = user_says("\n\n".join(_text(part) for part in parts if part is not None))
     if "system" in fields:
         messages.insert(0, {"role": "system", "content": fields["system"]})

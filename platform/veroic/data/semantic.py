@@ -10,6 +10,8 @@ from veroic.errors import VeroicError
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _MAX_TOKENS = 256
 _MAX_CHARS = 16 * _MAX_TOKENS
+# The cosines at which two answers count as unrelated, and as saying the same.
+_UNRELATED, _SAME_MEANING = 0.5, 0.85
 
 
 @functools.cache
@@ -22,13 +24,13 @@ def _load() -> tuple[Any, Any]:
         return AutoTokenizer.from_pretrained(MODEL), AutoModel.from_pretrained(MODEL).eval()
     except OSError as error:
         raise VeroicError(
-            f"answers with no reference and no final answer are compared by {MODEL}, which cannot "
+            f"open-ended answers are compared by {MODEL}, which cannot "
             f"be loaded: fetch it with `hf download {MODEL}`"
         ) from error
 
 
-def similarities(pairs: Sequence[tuple[str, str]]) -> list[float]:
-    """The cosine of each pair's mean-pooled embeddings."""
+def likeness(pairs: Sequence[tuple[str, str]]) -> list[float]:
+    """From 0 to 1 for each pair, by the cosine of their mean-pooled embeddings."""
     if not pairs:
         return []
     import torch
@@ -47,4 +49,5 @@ def similarities(pairs: Sequence[tuple[str, str]]) -> list[float]:
             states = model(**inputs).last_hidden_state
         pooled = (states * inputs["attention_mask"].unsqueeze(-1)).sum(dim=1)
         vectors.update(zip(texts, torch.nn.functional.normalize(pooled), strict=True))
-    return [float(vectors[first] @ vectors[second]) for first, second in pairs]
+    cosines = (float(vectors[first] @ vectors[second]) for first, second in pairs)
+    return [min(1.0, max(0.0, (c - _UNRELATED) / (_SAME_MEANING - _UNRELATED))) for c in cosines]

@@ -58,7 +58,10 @@ def collect(
         "timeout_s": timeout,
     }
     settings = CollectSettings.parse(engines | options, origin="collect")
-    rows = itertools.islice(read_questions(questions, task), limit)
+    rows = list(itertools.islice(read_questions(questions, task), limit))
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    num_references = sum(row.reference is not None for row in rows)
+    console.print(f"{len(rows)} questions, {num_references} with a reference answer")
     with progress_bar("Collecting") as show:
         tally = collection.collect(
             rows, out, settings, on_progress=lambda now: show(now.num_settled, now.num_questions)
@@ -68,7 +71,6 @@ def collect(
         f"{len(tally.failures)} failed"
     )
     if tally.failures:
-        console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         for failure in tally.failures[:_MAX_SHOWN_FAILURES]:
             console.print(f"{failure.id}: {failure.message}")
         console.print("The other rows are saved. Run the command again to retry those that failed.")
