@@ -1,0 +1,93 @@
+// The polling loop, the key and the choice of tenant.
+
+const POLL_MS = 2000;
+const TIMEOUT_MS = 10000;
+
+let polling = new AbortController();
+let timer;
+let updatedAt = null;
+
+/** Poll now. A poll in flight is dropped, as it may be for another key or tenant. */
+async function refresh() {
+  clearTimeout(timer);
+  polling.abort();
+  const { signal } = (polling = new AbortController());
+  let figures;
+  try {
+    figures = await fetchFigures(AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
+  } catch (error) {
+    if (signal.aborted) return;
+    if (error.status === 401) return askForKey();
+    showTrouble(error);
+  }
+  timer = setTimeout(refresh, POLL_MS);
+  if (figures) showLive(...figures);
+}
+
+async function fetchFigures(signal) {
+  const status = await call("v1/status", signal);
+  const tenant = byId("tenant").value;
+  if (!Object.hasOwn(status.tenants ?? {}, tenant)) return [status, status];
+  return [status, await call(`v1/status?${new URLSearchParams({ tenant })}`, signal)];
+}
+
+function showState(state, text) {
+  document.body.dataset.state = state;
+  fill("connection", text);
+  byId("sign-in").hidden = state !== "locked";
+  byId("sign-out").hidden = !sessionStorage.getItem(KEY_ITEM);
+  byId("board").hidden = updatedAt === null;
+}
+
+function showLive(status, view) {
+  updatedAt = Date.now() / 1000;
+  showState("live", "Live");
+  fill("trouble");
+  showPanels(status, view);
+  byId("tenant").value = view.tenant ?? "";
+}
+
+function showTrouble(error) {
+  const age = updatedAt !== null && ` The figures are from ${clock(updatedAt)}.`;
+  showState("lost", "Reconnecting");
+  fill("trouble", notice("failure", "No live figures.", explain(error), age));
+}
+
+/** Also wipes the page, so that nothing of one key's is left for the next. */
+function askForKey() {
+  const wasRefused = sessionStorage.getItem(KEY_ITEM) !== null;
+  sessionStorage.removeItem(KEY_ITEM);
+  cancelQuestion();
+  byId("ask").reset();
+  for (const slot of document.querySelectorAll("[data-slot]")) slot.replaceChildren();
+  byId("picker").hidden = true;
+  updatedAt = null;
+  showState("locked", "Signed out");
+  fill("key-problem", wasRefused && "That key is not valid. It may have been revoked.");
+  byId("key").focus();
+}
+
+byId("sign-in").addEventListener("submit", (event) => {
+  event.preventDefault();
+  sessionStorage.setItem(KEY_ITEM, byId("key").value.trim());
+  event.target.reset();
+  refresh();
+});
+byId("sign-out").addEventListener("click", () => {
+  sessionStorage.removeItem(KEY_ITEM);
+  askForKey();
+  refresh();
+});
+byId("tenant").addEventListener("change", refresh);
+byId("tenants").addEventListener("click", ({ target }) => {
+  if (!target.matches("button")) return;
+  byId("tenant").value = target.value;
+  byId("tenant").focus();
+  refresh();
+});
+byId("ask").addEventListener("submit", ask);
+byId("cancel").addEventListener("click", cancelQuestion);
+byId("question").addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("send").click();
+});
+refresh();

@@ -1,0 +1,53 @@
+// What the viewer should know before reading the figures.
+
+const MAX_DRIFT_NOTICES = 3;
+
+const notice = (kind, title, ...text) =>
+  el("p", { class: `notice ${kind}` }, el("b", {}, title), " ", text);
+
+/** `status` is all that the key may see, and `view` is the part of it on show. */
+function notices(status, view) {
+  const unrecorded = status.unrecorded_rows;
+  return [
+    (status.warnings ?? []).map((warning) => notice("warning", "Warning:", warning)),
+    unrecorded > 0 && notice("warning", "Not recorded:", `${plural(unrecorded, "row")}.`),
+    routeNotice(view),
+    driftNotices(view.drift),
+    view.requests === 0 &&
+      notice("info", "No traffic yet.", "Send a request, or ask a question below."),
+  ];
+}
+
+function routeNotice({ route, shadow, shadow_escalations }) {
+  const answering = (pool) => `Every request is answered by the ${pool} pool.`;
+  if (route !== "auto") {
+    const command = el("code", {}, "veroic set --route auto");
+    return notice("warning", "The route is forced.", answering(route), " To end it: ", command);
+  }
+  return shadow && notice(
+    "info",
+    "A shadow trial is running.",
+    `${answering(shadow)} ${plural(shadow_escalations, "request")} would have escalated.`,
+  );
+}
+
+function driftNotices(drift) {
+  const groups = [...Map.groupBy(drift, (drifted) => drifted.tenant)];
+  const change = ({ signal, expected, recent }, index) => [
+    index > 0 && "; ",
+    el("code", {}, signal),
+    ` averages ${hundredths(recent)}, against ${hundredths(expected)} in training`,
+  ];
+  const others = groups.slice(MAX_DRIFT_NOTICES).map(([tenant]) => tenant);
+  return [
+    groups.slice(0, MAX_DRIFT_NOTICES).map(([tenant, signals]) =>
+      notice(
+        "warning",
+        `Signals have drifted${tenant ? ` for ${tenant}` : ""}.`,
+        signals.map(change),
+        ". Retrain on recent traffic.",
+      ),
+    ),
+    others.length > 0 && notice("warning", "Signals have also drifted for", others.join(", ")),
+  ];
+}
