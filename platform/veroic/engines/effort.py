@@ -121,17 +121,15 @@ class _Prepared(_Wrapper):
         return writer.completion(reply.body["choices"], usage + reply.usage)
 
     async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
+        assembler, writer = StreamAssembler(), ReplyWriter(await self.ready())
         last, usage = await self._prepare(request, headers)
-        assembler, writer = StreamAssembler(), None
         with after_work(self.settings.level is None):
             async with aclosing(self.base.stream(last, headers)) as stream:
                 async for events in stream:
                     assembler.feed(events)
-                    writer = writer or ReplyWriter(str(assembler.model))
                     if chunks := b"".join(map(writer.chunk, assembler.drain())):
                         yield chunks
             usage += assembler.completion().usage
-        assert writer is not None
         yield b"".join(map(writer.chunk, assembler.endings())) + writer.usage_chunk(usage)
 
     async def _ask(self, request: Json, headers: Headers) -> tuple[str, Usage]:
