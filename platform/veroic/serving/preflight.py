@@ -14,12 +14,15 @@ from veroic.serving.environment import KEY_VARIABLE
 from veroic.serving.keys import Keyring, read_keyring
 from veroic.signals.signal_set import SignalSet
 from veroic.signals.types import VERIFIER
+from veroic.text import sandbox
 
 
 def preflight(settings: GatewaySettings, host: str) -> Bundle:
     """The configured bundle, once it, the keys and the signals are known to be usable."""
     keyring = read_keyring(settings.keys_file)
     check_exposure(keyring, host)
+    if settings.signals.run_tests:
+        sandbox.require()
     bundle = load_bundle(settings.bundle_uri) if settings.bundle_uri else Bundle.prior()
     tenants_uris = {tenant.bundle for tenant in keyring.tenants.values() if tenant.bundle}
     models = asyncio.run(_find_models(settings))

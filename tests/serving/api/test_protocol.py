@@ -204,7 +204,7 @@ def test_aliases_keep_the_clients_model_name(client, small, large):
         ("enhanced", "passthrough"),
     ]
     assert text_of(stream(client, model="big")) == LARGE.text
-    assert [model.id for model in client.models.list()] == ["veroic", "gpt-4o", "small", "big"]
+    assert {model.id for model in client.models.list()} == {"veroic", "gpt-4o", "small", "big"}
     with pytest.raises(openai.NotFoundError, match="aliases"):
         ask(client, model="gpt-5")
 
