@@ -113,7 +113,6 @@ class StreamAssembler:
         self._deltas: dict[int, list[Json]] = {}
         self._logprobs: dict[int, list[float | None]] = {}
         self._endings: dict[int, Json] = {}
-        self._opened: set[int] = set()
         self._body: Json = {}
 
     def feed(self, events: bytes) -> None:
@@ -141,7 +140,7 @@ class StreamAssembler:
             if not self._keep_logprobs:
                 logprobs = choice["logprobs"] = None
         if reason := choice.pop("finish_reason", None):
-            ending = {"index": index, "delta": {}, "logprobs": None, "finish_reason": reason}
+            ending = {"index": index, "finish_reason": reason}
             if (stop_reason := choice.pop("stop_reason", None)) is not None:
                 ending["stop_reason"] = stop_reason
             self._endings[index] = ending
@@ -151,18 +150,8 @@ class StreamAssembler:
     def drain(self) -> list[Json]:
         """The choices' deltas since the last call. Finish reasons are in `endings`."""
         pending, self._pending = self._pending, {}
-        choices = []
-        for index, pieces in pending.items():
-            empty: Json = {"index": index, "delta": {}, "logprobs": None, "finish_reason": None}
-            if index not in self._opened:
-                # The role comes alone: OpenAI's client counts a first chunk's logprobs twice.
-                self._opened.add(index)
-                choices.append(empty | {"delta": {"role": "assistant"}})
-            with _reading_chunks():
-                choice = empty | _merge(pieces)
-                choice["delta"] = {k: v for k, v in choice["delta"].items() if k != "role"}
-            choices.append(choice)
-        return choices
+        with _reading_chunks():
+            return [_merge(pieces) | {"index": index} for index, pieces in pending.items()]
 
     @property
     def has_output(self) -> bool:

@@ -1,4 +1,4 @@
-"""Writes the OpenAI wire format, for the engines that make their own replies."""
+"""Writes the OpenAI wire format, for the gateway and the engines that make their own replies."""
 
 import time
 import uuid
@@ -18,9 +18,9 @@ NEEDS_LOGPROBS = "veroic_needs_logprobs"
 class ReplyWriter:
     """One reply, as a whole or as chunks."""
 
-    def __init__(self, model: str) -> None:
-        self._head = {
-            "id": f"chatcmpl-{uuid.uuid4().hex}",
+    def __init__(self, model: str, completion_id: str | None = None) -> None:
+        self.head = {
+            "id": completion_id or f"chatcmpl-{uuid.uuid4().hex}",
             "created": int(time.time()),
             "model": model,
         }
@@ -28,9 +28,9 @@ class ReplyWriter:
 
     def completion(self, choices: Sequence[Json], usage: Usage) -> bytes:
         body = {"object": "chat.completion", "choices": choices, "usage": usage.to_json()}
-        return msgspec.json.encode(self._head | body)
+        return msgspec.json.encode(self.head | body)
 
-    def chunk(self, choice: Json) -> bytes:
+    def chunk(self, choice: Json, **fields: object) -> bytes:
         """The next part of one choice: a `delta`, `logprobs` or a `finish_reason`.
 
         A choice opens with its role alone, as in OpenAI's streams. The `openai` package counts
@@ -45,16 +45,16 @@ class ReplyWriter:
         opening = b""
         if choice["index"] not in self._opened:
             self._opened.add(choice["index"])
-            opening = self._event(choices=[blank | {"delta": {"role": "assistant", "content": ""}}])
+            opening = self.event(choices=[blank | {"delta": {"role": "assistant", "content": ""}}])
         delta = {k: v for k, v in choice.get("delta", {}).items() if k != "role" and v}
         if calls := delta.get("tool_calls"):
             delta["tool_calls"] = [{"index": at, **call} for at, call in enumerate(calls)]
         if not (delta or choice.get("logprobs") or choice.get("finish_reason")):
             return opening
-        return opening + self._event(choices=[blank | choice | {"delta": delta}])
+        return opening + self.event(choices=[blank | choice | {"delta": delta}], **fields)
 
     def usage_chunk(self, usage: Usage) -> bytes:
-        return self._event(choices=[], usage=usage.to_json())
+        return self.event(choices=[], usage=usage.to_json())
 
     def events(self, choices: Sequence[Json], usage: Usage) -> bytes:
         """Finished choices as a stream: each one's message, then its finish reason."""
@@ -65,8 +65,8 @@ class ReplyWriter:
             events += [self.chunk({"index": index, **part}) for part in (content, ending)]
         return b"".join([*events, self.usage_chunk(usage)])
 
-    def _event(self, **fields: object) -> bytes:
-        return sse({**self._head, "object": "chat.completion.chunk", **fields})
+    def event(self, **fields: object) -> bytes:
+        return sse({**self.head, "object": "chat.completion.chunk", **fields})
 
 
 def token_logprob(token: bytes, logprob: float | None) -> Json:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from veroic.engines.wire import NEEDS_LOGPROBS
 from veroic.serving.api_errors import ApiError
 from veroic.serving.config import MODEL_NAME, Limits
 from veroic.text.chat import Json
@@ -59,7 +60,7 @@ class ChatRequest:
 
 
 _NO_OPTIONS = Options()
-_GATEWAY_FIELDS = ("model", "stream", "stream_options", "veroic", "veroic_needs_logprobs")
+_GATEWAY_FIELDS = ("model", "stream", "stream_options", "veroic", NEEDS_LOGPROBS)
 _OPTION_HEADERS = {f"x-veroic-{name}".encode(): name for name in Options.__struct_fields__}
 
 

@@ -30,26 +30,26 @@ class Responder:
         """Send a stream's output as it comes. Its last chunks wait for `finish`."""
 
         async def send_deltas(deltas: list[Json]) -> None:
-            await self._send_events(turn, _events(turn, deltas), is_last=False)
+            await self._send_events(turn, b"".join(map(turn.writer.chunk, deltas)), is_last=False)
 
         return await stream.relay(send_deltas)
 
     async def finish(self, turn: Turn, completion: Completion, stream: LiveStream | None) -> None:
         body = completion.body
-        report = {"veroic": turn.report(body.get("model"))}
+        report = turn.report(body.get("model"))
         if stream is None:
             if not turn.chat.wants_logprobs:
                 for choice in body["choices"]:
                     choice["logprobs"] = None
-            reply = body | _envelope(turn, "chat.completion") | report
+            reply = body | turn.writer.head | {"object": "chat.completion", "veroic": report}
             await self._send_json(200, _route_headers(turn, is_live=False), reply)
             return
         *endings, last = stream.assembler.endings()
-        events = _events(turn, [*stream.assembler.drain(), *endings])
-        events += _chunk(turn, [last], report)
+        events = b"".join(map(turn.writer.chunk, [*stream.assembler.drain(), *endings]))
+        events += turn.writer.chunk(last, veroic=report)
         if turn.chat.wants_usage:
             usage = body.get("usage") or completion.usage.to_json()
-            events += _chunk(turn, [], report | {"usage": usage})
+            events += turn.writer.event(choices=[], usage=usage, veroic=report)
         await self._send_events(turn, events + DONE, is_last=True)
 
     async def fail(self, error: ApiError | EngineError) -> None:
@@ -84,15 +84,3 @@ def _route_headers(turn: Turn, *, is_live: bool) -> HeaderList:
     elif not is_live:
         headers.append((b"x-veroic-risk", b"NaN"))
     return headers
-
-
-def _envelope(turn: Turn, kind: str) -> Json:
-    return {"id": turn.id, "object": kind, "created": int(turn.created), "model": turn.chat.model}
-
-
-def _chunk(turn: Turn, choices: list[Json], extra: Json) -> bytes:
-    return sse(_envelope(turn, "chat.completion.chunk") | {"choices": choices} | extra)
-
-
-def _events(turn: Turn, choices: list[Json]) -> bytes:
-    return b"".join(_chunk(turn, [choice], {}) for choice in choices)

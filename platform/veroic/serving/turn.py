@@ -9,6 +9,7 @@ from veroic.data.recording import Decision, Recording
 from veroic.engines.config import Role
 from veroic.engines.protocol import Headers
 from veroic.engines.replies import Completion, Usage
+from veroic.engines.wire import ReplyWriter
 from veroic.serving.chat_request import ChatRequest
 from veroic.serving.generation import LiveStream
 from veroic.serving.tenant import Tenant
@@ -39,6 +40,11 @@ class Turn:
     completions: dict[Route, Completion] = field(default_factory=dict)
     tokens: dict[str, Usage] = field(default_factory=dict)
     streams: list[LiveStream] = field(default_factory=list)
+
+    writer: ReplyWriter = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.writer = ReplyWriter(self.chat.model, self.id)
 
     def keep(self, route: Route, completion: Completion) -> None:
         self.completions[route] = completion

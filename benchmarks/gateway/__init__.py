@@ -1,0 +1,1 @@
+"""Times Veroic, LiteLLM and a bare forwarder against one mock upstream. See `__main__`."""

@@ -1,0 +1,38 @@
+"""Runs of wrk, each against loopback and for a fixed time."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+SCRIPT = Path(__file__).with_name("requests.lua")
+
+
+class Result(msgspec.Struct):
+    seconds: float
+    answered: int
+    refused: int
+    failed: int
+    p50_ms: float
+    p99_ms: float
+
+    @property
+    def per_second(self) -> float:
+        return self.answered / self.seconds
+
+
+@dataclass
+class Load:
+    port: int
+    folder: Path
+    seconds: int
+
+    def __call__(
+        self, requests: str, connections: int, *, seconds: int = 0, stream_prefix: str = ""
+    ) -> Result:
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds or self.seconds}s", "-T60s"]
+        command += ["-s", str(SCRIPT), f"http://127.0.0.1:{self.port}", "--"]
+        command += [str(self.folder / f"{requests}.requests"), *filter(None, [stream_prefix])]
+        report = subprocess.run(command, check=True, capture_output=True).stderr
+        return msgspec.json.decode(report, type=Result)

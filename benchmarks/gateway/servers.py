@@ -1,0 +1,64 @@
+"""Starts each contender as its users would."""
+
+import sys
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+import httpx2 as httpx
+import yaml
+
+from tests.support.gateway import Gateway, free_port, run_server, serve
+
+Server = AbstractContextManager[Gateway]
+
+
+def upstream(folder: Path) -> Server:
+    return _uvicorn("upstream", {"BENCHMARK_ROWS": str(folder / "rows.jsonl")})
+
+
+def forwarder(upstream_url: str) -> Server:
+    return _uvicorn("forwarder", {"BENCHMARK_UPSTREAM": upstream_url})
+
+
+def veroic(folder: Path, upstream_url: str | None, *options: str) -> Server:
+    """With no upstream, the models are Serve deployments that replay the same rows."""
+    source = f"{upstream_url}/v1" if upstream_url else f"replay:{folder / 'rows.jsonl'}"
+    engines = ["--default", source, "--enhanced", source]
+    names = ["--default-model", "small", "--enhanced-model", "large"]
+    return serve("remote", *engines, *names, "--bundle", folder / "bundle", *options)
+
+
+def litellm(folder: Path, upstream_url: str, program: Path, options: list[str]) -> Server:
+    """No database, keys, callbacks or logging."""
+    model = {"model": "hosted_vllm/small", "api_base": f"{upstream_url}/v1", "api_key": "unused"}
+    config = {
+        "model_list": [{"model_name": "veroic", "litellm_params": model}],
+        "litellm_settings": {"callbacks": [], "telemetry": False, "num_retries": 0},
+        "general_settings": {
+            "disable_spend_logs": True,
+            "dangerously_permit_weak_or_unset_master_key": True,
+        },
+    }
+    (folder / "litellm.yaml").write_text(yaml.safe_dump(config))
+    port = free_port()
+    command = [program, "--config", folder / "litellm.yaml", "--host", "127.0.0.1"]
+    env = {
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_LOG": "ERROR",
+        "LITELLM_MODE": "PRODUCTION",
+    }
+    return run_server([*command, "--port", str(port), *options], port, env, is_ready=_listens)
+
+
+def _uvicorn(name: str, env: dict[str, str]) -> Server:
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", f"benchmarks.gateway.{name}:app"]
+    command += ["--port", str(port), "--no-access-log", "--lifespan", "off", "--backlog", "4096"]
+    return run_server(command, port, env, is_ready=_listens)
+
+
+def _listens(server: Gateway) -> bool:
+    assert server.process and server.process.poll() is None, server.log
+    with suppress(httpx.TransportError):
+        return bool(server.http.get("/v1/models").status_code)
+    return False
