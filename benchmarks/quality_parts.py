@@ -1,5 +1,6 @@
 """The measurements of benchmarks/quality.py. Each returns named estimates."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,8 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from veroic.control.bundle import Bundle
-from veroic.control.decider import Decider
-from veroic.control.replay import Observed, Replay
+from veroic.control.ledger import Ledger
+from veroic.control.replay import Replay
 from veroic.data.recording import Attempt, Recording
 from veroic.data.recordings import read_recordings
 from veroic.errors import VeroicError
@@ -45,7 +46,7 @@ UNTUNED = ("humaneval-gpt35-gpt4", "exams-gpt35-gpt4", MT_BENCH)
 
 SEEDS = [7101, 7102, 7103]
 NUM_FOLDS, NUM_ORDERS, BURST = 5, 5, 10
-LIVE_BUDGET, EXPLORE = 0.2, 0.1
+LIVE_BUDGET, EXPLORE = 0.2, (0.1, 0.5)
 
 Result = dict[str, Estimate | float | None]
 
@@ -78,7 +79,14 @@ class Sets:
             runs.play(
                 {n: m for n, m in methods.items() if n not in lineup.ABLATIONS}, seed, BUDGETS
             )
-        return runs.gains() | runs.risks() | runs.apgr()
+        unread = np.flatnonzero([not _was_read(row) for row in self.rows(name)])
+        halves = {
+            f"unread gain {budget}": quality.qualities(
+                runs.outcomes.take(unread), {"veroic": runs.shares(budget)["veroic"][unread]}, 0
+            )["veroic"].gain
+            for budget in (0.05, 0.2)
+        }
+        return runs.gains() | runs.risks() | runs.apgr() | halves
 
     def paper(self, name: str, train: Train) -> Result:
         """Its price is frozen at the budget that it was trained for. One seed: it is slow."""
@@ -127,26 +135,29 @@ class Sets:
     def without_labels(self, name: str, train: Train) -> Result:
         """Trained on agreement, in full and only where a gateway escalated; scored on the truth."""
         sample = self.sample(name)
-        rows = [_unlabelled(row) for row in self.rows(name)]
+        rows = [unlabelled(row) for row in self.rows(name)]
         agreement = from_rows(rows, self._config)
-        runs, num_answers, is_trainable = Runs(sample), [], True
+        prior = Served.of(observe(sample.dataset, [np.arange(len(rows))], [Bundle.prior()]))
+        runs, num_answers, refused = Runs(sample), defaultdict(list), set()
         for seed in self._seeds:
-            logged = from_rows(_as_served(rows, sample, seed), self._config)
-            num_answers.append(sum(example.enhanced is not None for example in logged.examples))
-            everything = np.arange(len(rows))
             methods = {
                 "veroic": _served(sample, sample.dataset, train, seed),
                 "agreement": _served(sample, agreement, train, seed),
-                "prior": Served.of(observe(sample.dataset, [everything], [Bundle.prior()])),
+                "prior": prior,
             }
-            try:
-                methods["escalated"] = _served(sample, logged, train, seed)
-            except VeroicError:
-                is_trainable = False
+            for explore in EXPLORE:
+                logged = _as_served(rows, prior, explore, seed)
+                num_answers[explore].append(sum(row.enhanced is not None for row in logged))
+                try:
+                    dataset = from_rows(logged, self._config)
+                    methods[f"explore-{explore}"] = _served(sample, dataset, train, seed)
+                except VeroicError:
+                    refused.add(f"explore-{explore}")
             runs.play(methods, seed, [LIVE_BUDGET])
-        if not is_trainable:
-            runs.passes[LIVE_BUDGET].pop("escalated", None)
-        return runs.gains() | {"num_answers": float(np.mean(num_answers))}
+        for method in refused:
+            runs.passes[LIVE_BUDGET].pop(method, None)
+        counts = {f"explore-{e} answers": float(np.mean(num_answers[e])) for e in EXPLORE}
+        return runs.gains() | counts
 
 
 class Runs:
@@ -215,7 +226,13 @@ def _served(sample: Sample, source: Dataset, train: Train, seed: int, traffic="s
     return Served.of(observe(sample.dataset, tests, [it.served for it in trained]))
 
 
-def _unlabelled(row: Recording) -> Recording:
+def _was_read(row: Recording) -> bool:
+    """Whether the row is in the half of the questions on which the signals were chosen."""
+    question = row.messages[-1]["content"].replace("## Question:", "").split("## Instruction")[0]
+    return zlib.crc32(question.strip().encode()) % 2 == 0
+
+
+def unlabelled(row: Recording) -> Recording:
     def bare(attempt: Attempt) -> Attempt:
         return replace(attempt, correct=None, score=None)
 
@@ -224,17 +241,17 @@ def _unlabelled(row: Recording) -> Recording:
     )
 
 
-def _as_served(rows: list[Recording], sample: Sample, seed: int) -> list[Recording]:
-    """What a gateway with no bundle records at a 20% budget, exploring as it does by default."""
-    rng, decider = np.random.default_rng([seed, 3]), Decider(Bundle.prior())
-    ledger = decider.new_ledger(budget=LIVE_BUDGET, burst=BURST, credits=0)
+def _as_served(rows: list[Recording], prior: Served, explore: float, seed: int) -> list[Recording]:
+    """What a gateway with no bundle records at a 20% budget."""
+    rng = np.random.default_rng([seed, 3])
+    ledger = Ledger(prior.pricing, budget=LIVE_BUDGET, burst=BURST, credits=0)
     replay, logged = Replay(ledger), list(rows)
     for index in rng.permutation(len(rows)):
         price, has_credit = ledger.price, ledger.credits >= 1
-        outcome = replay.step(Observed.of(decider, sample.dataset.examples[index].signals, {}))
+        outcome = replay.step(prior.rows[index])
         answered, propensity = outcome.escalated, float(outcome.escalated)
         if outcome.worth < price and has_credit:
-            propensity = EXPLORE * LIVE_BUDGET
+            propensity = explore * LIVE_BUDGET
             answered = rng.random() < propensity and ledger.reserve()
         row = rows[index]
         logged[index] = replace(

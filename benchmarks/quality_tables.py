@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from benchmarks.quality_parts import MT_BENCH, SCORED, UNTUNED, Result
+from benchmarks.quality_parts import EXPLORE, MT_BENCH, SCORED, UNTUNED, Result
 from veroic.evaluation import formatting as show
 from veroic.evaluation import plots
 from veroic.evaluation.config import BUDGETS
@@ -61,18 +61,34 @@ def markdown(results: Results) -> str:
         ("Labels", "agreement", "veroic gain 0.2", _points),
         ("Agreement", "agreement", "agreement gain 0.2", _points),
         ("Kept", "agreement", "agreement kept", "{:.0%}".format),
-        ("Agreement where escalated", "agreement", "escalated gain 0.2", _points),
-        ("Kept", "agreement", "escalated kept", "{:.0%}".format),
-        ("Large answers", "agreement", "num_answers", "{:.0f}".format),
+    ]
+    sparse: list[Column] = [
+        column
+        for name in (f"explore-{explore}" for explore in EXPLORE)
+        for column in (
+            (
+                f"`{name.replace('-', ': ')}`: large answers",
+                "agreement",
+                f"{name} answers",
+                "{:.0f}".format,
+            ),
+            ("Gain", "agreement", f"{name} gain 0.2", _points),
+            ("Kept", "agreement", f"{name} kept", "{:.0%}".format),
+        )
     ]
     sections = {
         "Gain by set": _by_set(results, gains, UNTUNED),
+        "On the half of the questions that chose no signal": ", ".join(
+            f"{_points(scored_mean(results, 'default', f'unread gain {b}'))} at {show.budget(b)}"
+            for b in (0.05, 0.2)
+        ),
         "Methods": _methods(results),
         "Risk by set": _by_set(results, risks, UNTUNED),
         "The paper preset at 5%": _by_set(results, paper, ()),
         "Memory": _memory(results),
         "Trained on one task, run on another": _cross_task(results),
         "Without labels, at 20%": _by_set(results, agreement, [MT_BENCH]),
+        "With large answers only where it escalated": _by_set(results, sparse, [MT_BENCH]),
     }
     return "\n\n".join(f"## {title}\n\n{table}" for title, table in sections.items())
 

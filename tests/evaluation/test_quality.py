@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from msgspec.structs import replace
@@ -42,6 +44,20 @@ def test_weights_undo_a_log_that_mostly_escalated_unsure_drafts():
     small, gain = found["small_only"].quality, found["veroic"].gain
     assert unweighted < small.low < expected["small_only"].quality.value < small.high
     assert gain.low < expected["veroic"].gain.value < gain.high
+
+
+def test_intervals_hold_the_gain_even_when_few_escalated_rows_have_a_label():
+    truth = sample_of(as_live(make_rows(600))).outcomes()
+    rng = np.random.default_rng(0)
+    sparse = dataclasses.replace(truth, pair_weight=10.0 * (rng.random(600) < 0.1))
+    shares = {str(name): 1.0 * (rng.random(600) < 0.08) for name in range(200)}
+    scores = quality.qualities(sparse, shares, seed=0, leader="0")
+    holds = [
+        gain.low <= shares[name] @ truth.gains / 600 <= gain.high
+        for name, score in scores.items()
+        if (gain := score.gain)
+    ]
+    assert np.mean(holds) >= 0.93
 
 
 def test_escalating_rows_that_have_no_label_gives_no_figure():

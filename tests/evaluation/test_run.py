@@ -34,6 +34,13 @@ def test_a_given_bundle_is_scored_without_training(monkeypatch):
     assert report.headline.at(0.2)["veroic"].gain.value > 0
 
 
+def test_a_bundle_for_other_models_or_from_these_very_rows_is_flagged():
+    bundle = replace(Bundle.prior(), models={"default": "tiny"}, trained_until=1009.0)
+    report = evaluate(sample_of(as_live(make_rows(30))), CONFIG, QUICK, bundle=bundle)
+    assert "other models than these: tiny" in report.warnings[-2]
+    assert report.warnings[-1].startswith("10 rows are no later")
+
+
 def test_a_shadow_trial_reports_agreement_and_savings_and_never_accuracy():
     report = evaluate(sample_of(as_live(make_rows(200), shadow="enhanced")), CONFIG, QUICK)
     assert list(report.traffic) == ["recorded"]

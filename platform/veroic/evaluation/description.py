@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from veroic.control.bundle import Bundle
+from veroic.errors import VeroicError
 from veroic.evaluation.outcomes import Notes, Outcomes, Sample
 from veroic.evaluation.results import Data, Measure, Setting
 from veroic.training.dataset import Example
@@ -90,9 +91,18 @@ def warnings_for(sample: Sample, data: Data, bundle: Bundle | None) -> list[str]
             "traffic. The figures lean toward the requests that got a large-model answer, and so "
             "tend to understate the small model and overstate what escalating gains."
         )
-    until = bundle.trained_until if bundle else None
-    times = [example.time for example in sample.dataset.examples if example.time is not None]
-    if until is not None and (num_seen := sum(time <= until for time in times)):
+    return warnings + (_bundle_warnings(sample, bundle) if bundle else [])
+
+
+def _bundle_warnings(sample: Sample, bundle: Bundle) -> list[str]:
+    warnings = []
+    try:
+        bundle.check_serves(sample.dataset.models, bundle.custom_signals)
+    except VeroicError:
+        fitted_for = " and ".join(bundle.models.values())
+        warnings.append(f"The bundle was fitted for other models than these: {fitted_for}.")
+    until = bundle.trained_until
+    if until is not None and (num_seen := np.count_nonzero(sample.times() <= until)):
         warnings.append(
             f"{num_seen} rows are no later than the bundle's training rows. If it was trained on "
             "them, the figures flatter it."

@@ -95,4 +95,4 @@ def score_episodes(
         results[name] = dict(
             zip(HORIZON_METRICS, resampler.estimate(episodes.metrics), strict=True)
         )
-    return EpisodeResult(*rows.shape, results)
+    return EpisodeResult(len(rows), len(rows[0]), results)

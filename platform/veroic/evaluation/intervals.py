@@ -37,11 +37,16 @@ class Resampler:
     num_resamples: int = NUM_RESAMPLES
 
     def estimate(
-        self, statistic: Callable[[Floats], ArrayLike], *, values: Floats | None = None
+        self,
+        statistic: Callable[[Floats], ArrayLike],
+        *,
+        values: Floats | None = None,
+        doubts: ArrayLike = 0.0,
     ) -> list[Estimate | None]:
         """One estimate for each number that `statistic` returns; None where it is undefined.
 
         The intervals are centred on `values`, or else on the statistic of the rows as they are.
+        `doubts` are margins for what reweighting cannot show, and add in quadrature.
         """
         rng = np.random.default_rng(self.seed)
         distinct, groups = np.unique(self.groups, return_inverse=True)
@@ -51,7 +56,7 @@ class Resampler:
             for _ in range(self.num_resamples)
         ]
         spread = stats.t.ppf((1 + CONFIDENCE) / 2, max(len(distinct) - 1, 1))
-        margins = spread * np.std(draws, axis=0, ddof=1)
+        margins = np.hypot(spread * np.std(draws, axis=0, ddof=1), np.ravel(doubts))
         return [
             Estimate(float(value), float(value - margin), float(value + margin))
             if np.isfinite(value + margin)

@@ -153,4 +153,4 @@ def _enhanced_tokens(tokens: list[Tokens], weights: Floats) -> Floats:
     if not known.any():
         return np.asarray(draft)
     usual = np.average((enhanced - prompt)[known], weights=weights[known])
-    return np.where(known, enhanced, prompt + usual)
+    return np.asarray(np.where(known, enhanced, prompt + usual))

@@ -37,7 +37,7 @@ def new_axes(xlabel: str, ylabel: str, size: tuple[float, float] = (5.4, 3.7)) -
 
 
 def draw_line(axes: Axes, method: str, x: Any, y: Any, label: str | None = None) -> None:
-    style = {"linewidth": 1.4, "markersize": 4} | STYLES[method]
+    style: dict[str, Any] = {"linewidth": 1.4, "markersize": 4} | STYLES[method]
     axes.plot(x, y, label=label or TITLES[method], **style)
 
 
@@ -69,7 +69,7 @@ def quality_by_budget(result: TrafficResult, measure: str) -> str:
 
 def gains_by_method(methods: Mapping[str, Score]) -> str:
     axes = new_axes("Gain over small only, points", "")
-    names = [name for name in reversed(methods) if name not in ("small_only", "large_only")]
+    names = [name for name in reversed(list(methods)) if name not in ("small_only", "large_only")]
     value, low, high = np.transpose([_numbers(methods[name].gain) for name in names])
     axes.barh(
         [TITLES[name] for name in names],

@@ -16,6 +16,7 @@ from veroic.evaluation.outcomes import Outcomes
 from veroic.evaluation.results import Cost, Metrics, Quality
 
 APGR_SHARES = np.linspace(0, 1, 11)
+Z_SQUARED = 1.96**2
 
 
 def gain_of(shares: Floats, gains: Floats, weights: Floats, draw: Floats) -> Floats:
@@ -24,6 +25,18 @@ def gain_of(shares: Floats, gains: Floats, weights: Floats, draw: Floats) -> Flo
     mean = np.where(shares.sum(axis=-1) < 1, 0.0, np.nan)
     np.divide(shares @ (draw * weights * gains), labelled, out=mean, where=labelled > 0)
     return np.asarray(mean * (shares @ draw) / draw.sum())
+
+
+def doubt_of(shares: Floats, weights: Floats) -> Floats:
+    """How far the unlabelled rows of each line could move its gain, unseen.
+
+    A few labelled rows that happen to agree give a bootstrap nothing to vary. This is the width of
+    Wilson's interval for that case, on the unlabelled share. It is 0 where every row is labelled.
+    """
+    squares = shares**2 @ weights**2
+    sizes = (shares @ weights) ** 2 / np.where(squares > 0, squares, 1)
+    unlabelled = shares @ (weights == 0) / len(weights)
+    return np.asarray(unlabelled * Z_SQUARED / (sizes + Z_SQUARED))
 
 
 def disagreement(first: Floats, second: Floats) -> Floats:
@@ -43,10 +56,11 @@ def qualities(
     matrix = np.array(list(shares.values()))
     sides = disagreement(shares[leader], matrix)
     weights = outcomes.pair_weight
+    small_weights = outcomes.draft_weight if outcomes.draft_weight.all() else weights
 
     def statistic(draw: Floats) -> Floats:
         gain = gain_of(matrix, outcomes.gains, weights, draw)
-        quality = np.clip(weighted_mean(outcomes.default, weights * draw) + gain, 0, 1)
+        quality = np.clip(weighted_mean(outcomes.default, small_weights * draw) + gain, 0, 1)
         large = weighted_mean(outcomes.enhanced, weights * draw)
         # Large only is known directly; through the gain it would carry the drafts' noise too.
         quality = np.where(matrix.min(axis=1) == 1, large, quality)
@@ -58,7 +72,9 @@ def qualities(
         kept = quality / (large or np.nan)
         return np.array([quality, gain, kept, lead_of(sides, outcomes, draw), f1]).T
 
-    estimates = Resampler(outcomes.groups, seed).estimate(statistic)
+    doubt, lead_doubt = doubt_of(matrix, weights), np.hypot(*doubt_of(sides, weights))
+    doubts = np.transpose([doubt, doubt, doubt, lead_doubt, doubt])
+    estimates = Resampler(outcomes.groups, seed).estimate(statistic, doubts=doubts)
     lines = np.array(estimates, object).reshape(len(shares), -1)
     return {name: Quality(*line) for name, line in zip(shares, lines, strict=True)}
 

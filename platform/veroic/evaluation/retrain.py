@@ -127,8 +127,10 @@ def _compare(
         return np.append(gains, quality.lead_of(sides, outcomes, draw))
 
     resampler = Resampler(outcomes.groups, num_resamples=NUM_RESAMPLES)
-    candidate_gain, live_gain, lead = resampler.estimate(statistic)
-    # A handful of labelled rows that happen to agree would give an interval of no width.
+    doubts = quality.doubt_of(np.vstack([shares, sides]), outcomes.pair_weight)
+    candidate_gain, live_gain, lead = resampler.estimate(
+        statistic, doubts=[*doubts[:2], np.hypot(*doubts[2:])]
+    )
     is_thin = any(
         effective_size(side * outcomes.pair_weight) < min(MIN_SIDE_SIZE, side.sum() // 2)
         for side in sides

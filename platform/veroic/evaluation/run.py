@@ -39,7 +39,9 @@ def evaluate(
     dataset, outcomes = sample.dataset, sample.outcomes()
     if bundle is None:
         require_enough(dataset.examples)
-    elif not outcomes.draft_weight.any():
+    else:
+        bundle.check_serves({}, dataset.custom_signals)
+    if not outcomes.draft_weight.any():
         raise VeroicError(
             "no row has a label: a row needs a `reference`, a verdict, feedback, or an `enhanced` "
             "answer to compare with. `veroic decide` runs a bundle on rows that have none"
@@ -110,10 +112,18 @@ class _Scorer:
         self, methods: Mapping[str, Method], orders: Sequence[Indices], advance: Callable[[], None]
     ) -> TrafficResult:
         settings, outcomes = self._settings, self._outcomes
+        # The recorded order is played once, but one toss of Random's coins would be noisy.
+        tosses = [*orders] * (settings.orders // len(orders))
         budgets = []
         for budget in settings.budgets:
             passes = {
-                name: Passes.of(method, orders, outcomes.tenants, budget, settings.burst)
+                name: Passes.of(
+                    method,
+                    tosses if name == "random" else orders,
+                    outcomes.tenants,
+                    budget,
+                    settings.burst,
+                )
                 for name, method in methods.items()
                 if budget == settings.budget or name not in lineup.ABLATIONS
             }

@@ -21,9 +21,9 @@ def summary(report: Report) -> Group:
         f"large only {show.percent(ends['large_only'].quality)}.",
     ]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
-    headings = ("Budget", "Escalated", data.measure.capitalize(), "Gain", "Random's gain")
-    for heading in (*headings, "Risk Predictor's gain", "Large tokens saved"):
-        table.add_column(heading, justify="right", max_width=12)
+    headings = ("Budget", "Escalated", data.measure.capitalize(), "Gain: Veroic", "Random")
+    for heading in (*headings, "Risk Predictor", "Large tokens saved"):
+        table.add_column(heading, justify="right", max_width=10)
     for at in result.budgets:
         veroic = at.methods["veroic"]
         table.add_row(
