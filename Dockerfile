@@ -24,6 +24,7 @@ ENV HOME=/home/ubuntu \
     HF_HOME=/mnt/veroic/models \
     RAY_AUTH_MODE=token \
     RAY_USAGE_STATS_ENABLED=0 \
+    RAY_worker_niceness=0 \
     VLLM_NO_USAGE_STATS=1
 USER 1000:1000
 CMD ["veroic", "--help"]

@@ -10,6 +10,7 @@ controller_options:
       RAY_SERVE_ENABLE_HA_PROXY: "1"
       RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
       RAY_SERVE_HAPROXY_NBTHREAD: "1"
+      RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S: "20"
       # Ends a request whose Controller has frozen. Above the sum of the `timeouts` below.
       RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S: "600"
       # A reload keeps open requests for this long.
@@ -30,7 +31,7 @@ applications:
       timeouts: {default_seconds: 300, enhanced_seconds: 240, drain_seconds: 300}
 
       replicas: "2:16"
-      ray_actor_options: {num_cpus: 0, resources: {gateway: 1}}
+      ray_actor_options: {resources: {gateway: 1}}
 
       default:
         source: meta-llama/Llama-3.1-8B-Instruct
@@ -57,11 +58,9 @@ applications:
       pools:
         default:
           replicas: "1:8"
-          target_concurrency: 16
           max_concurrency: 64
-          ray_actor_options: {num_cpus: 0}
+          autoscaling: {target_ongoing_requests: 16, downscale_delay_s: 300}
         enhanced:
           replicas: "1:4"  # From "0:4" it costs nothing while idle, and takes minutes to wake.
-          target_concurrency: 24
           max_concurrency: 64
-          ray_actor_options: {num_cpus: 0}
+          autoscaling: {target_ongoing_requests: 24, downscale_delay_s: 300}

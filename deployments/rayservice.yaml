@@ -126,6 +126,7 @@ spec:
           RAY_SERVE_ENABLE_HA_PROXY: "1"
           RAY_SERVE_THROUGHPUT_OPTIMIZED: "1"
           RAY_SERVE_HAPROXY_NBTHREAD: "1"
+          RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S: "20"
           RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S: "600"
           RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "600"
     applications:
@@ -140,7 +141,7 @@ spec:
           state: /mnt/veroic/state
           timeouts: {default_seconds: 300, enhanced_seconds: 240, drain_seconds: 300}
           replicas: "2:16"
-          ray_actor_options: {num_cpus: 0, resources: {gateway: 1}}
+          ray_actor_options: {resources: {gateway: 1}}
           default:
             source: Qwen/Qwen2.5-7B-Instruct
             vllm:
@@ -165,11 +166,9 @@ spec:
           pools:
             default:
               replicas: "1:8"
-              target_concurrency: 32
               max_concurrency: 128
-              ray_actor_options: {num_cpus: 0}
+              autoscaling: {target_ongoing_requests: 32, downscale_delay_s: 300}
             enhanced:
               replicas: "1:8"
-              target_concurrency: 24
               max_concurrency: 64
-              ray_actor_options: {num_cpus: 0}
+              autoscaling: {target_ongoing_requests: 24, downscale_delay_s: 300}

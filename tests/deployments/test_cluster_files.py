@@ -68,7 +68,7 @@ def test_a_preset_runs_in_haproxy_mode_with_the_policy_and_a_time_out(preset, se
 def test_each_model_fits_its_gpus_with_a_thousand_tokens_for_each_request(settings, role):
     engine = settings.engines[role]
     fit = check_fit(llm_config_fields(engine), SHAPES[engine.source])
-    assert fit.num_cache_tokens >= 1000 * settings.pool(role).target_concurrency
+    assert fit.num_cache_tokens >= 1000 * settings.pool(role).autoscaling["target_ongoing_requests"]
 
 
 def test_the_nodes_hold_every_deployment_at_its_largest(settings, node_types):
@@ -90,7 +90,7 @@ def test_jobs_and_serving_share_no_node(settings, node_types):
     [jobs] = [node["resources"] for node in node_types if node["resources"]["CPU"]]
     assert not jobs.get("GPU") and "gateway" not in jobs
     for deployment in (settings, settings.pools.default, settings.pools.enhanced):
-        assert deployment.ray_actor_options["num_cpus"] == 0
+        assert not deployment.ray_actor_options.get("num_cpus")
 
 
 def test_the_launcher_file_passes_rays_schema():

@@ -7,7 +7,7 @@ import pytest
 from ray.serve import autoscaling_policy
 from ray.serve.config import AutoscalingConfig, AutoscalingContext, AutoscalingPolicy
 
-from veroic.serving.autoscaling import POLICY, enhanced_autoscaling, load_autoscaling
+from veroic.serving.autoscaling import POLICY, load_autoscaling, pool_autoscaling
 
 pytestmark = pytest.mark.filterwarnings("ignore:The `metrics_interval_s` field")
 
@@ -26,7 +26,7 @@ class Simulation:
         self.configs = {
             "Controller": AutoscalingConfig(**load_autoscaling(2, 8, 10)),
             "DefaultPool": AutoscalingConfig(**load_autoscaling(1, 8, 10)),
-            "EnhancedPool": AutoscalingConfig(**enhanced_autoscaling(min_replicas, 8, 8)),
+            "EnhancedPool": AutoscalingConfig(**pool_autoscaling(min_replicas, 8, 8)),
         }
         self.start_s = start_s
         self.ready_at = [0] * min_replicas

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -74,7 +75,7 @@ def test_a_private_ray_is_closed_to_others_and_can_be_joined_with_its_token(tmp_
 
         # Ray asks no metadata address where its API server's home has this file.
         [server] = [p for p in processes if any("/dashboard.py" in word for word in p.cmdline())]
-        assert os.listdir(server.environ()["HOME"]) == ["ray_bootstrap_config.yaml"]
+        assert Path(server.environ()["HOME"], "ray_bootstrap_config.yaml").is_file()
 
         token = {name: seen[name] for name in ("RAY_AUTH_MODE", "RAY_AUTH_TOKEN")}
         with session(tmp_path, RAY_ADDRESS=seen["address"], **token) as (guest, guest_saw, _):

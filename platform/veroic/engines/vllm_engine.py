@@ -59,15 +59,19 @@ class VllmEngine:
         # Ray exports no name for this class yet.
         from ray.llm._internal.serve.core.protocol import RawRequestInfo
 
+        if request_id := headers.get("x-request-id"):
+            options = options | {"request_id": request_id}
         try:
             replies = await self._server.chat(
                 self._parse(request | options), RawRequestInfo(headers=dict(headers))
             )
             async with aclosing(replies):
                 async for reply in replies:
-                    last = reply[-1] if isinstance(reply, list) else reply
-                    if hasattr(last, "error"):
-                        raise _engine_error(last)
+                    for item in reply if isinstance(reply, list) else [reply]:
+                        if hasattr(item, "error"):
+                            raise _engine_error(item)
+                        if isinstance(item, str) and item.startswith('data: {"error"'):
+                            raise upstream_error(None, item.removeprefix("data: ").encode())
                     yield reply
         except EngineError:
             raise

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import ray
 from ray import serve
 from ray.serve.config import BackpressureConfig, DeploymentActorConfig
 
 from veroic.engines.config import Role
 from veroic.engines.url import MAX_REPLY_BYTES
 from veroic.serving import vllm_pool
-from veroic.serving.autoscaling import enhanced_autoscaling, load_autoscaling
+from veroic.serving.autoscaling import load_autoscaling, pool_autoscaling
 from veroic.serving.budget_actor import BudgetActor
 from veroic.serving.config import POOL_NAMES, GatewaySettings
 from veroic.serving.controller import Controller
@@ -19,6 +18,8 @@ from veroic.serving.preflight import preflight
 from veroic.serving.serve_internals import listening_address
 
 CONTROLLER_TARGET_REQUESTS = 128
+VLLM_CONCURRENCY = 32
+REPLAY_CONCURRENCY = 8
 # Serve's own limit sits above Veroic's, so that a refusal comes in OpenAI's shape.
 CONTROLLER_SPARE_REQUESTS = 1024
 # The head's loss is the cluster's, so a ledger kept on its disk is never mistaken for a new one.
@@ -52,23 +53,22 @@ def build(args: dict[str, Any]) -> serve.Application:
 
 def _bind_pool(settings: GatewaySettings, role: Role) -> serve.Application:
     engine, pool = settings.engines[role], settings.pool(role)
-    concurrency = settings.max_concurrency(role)
-    if role == "enhanced":
-        autoscaling = enhanced_autoscaling(pool.replicas.min, pool.replicas.max, concurrency)
-    else:
-        autoscaling = load_autoscaling(pool.replicas.min, pool.replicas.max, concurrency / 2)
+    on_vllm = engine.kind == "model" and (engine.vllm is not None or vllm_pool.is_available())
+    # A replica admits more calls than it serves at full speed. The latter sizes the pool.
+    batch_size = engine.max_batch_size if engine.kind == "model" else REPLAY_CONCURRENCY
+    concurrency = pool.max_concurrency or (VLLM_CONCURRENCY if on_vllm else batch_size)
+    autoscaling = pool_autoscaling(pool.replicas.min, pool.replicas.max, concurrency)
     options: dict[str, Any] = _common_options(settings) | {
         "autoscaling_config": autoscaling | pool.autoscaling,
-        "max_ongoing_requests": concurrency,
+        "max_ongoing_requests": settings.max_concurrency(role),
         "max_queued_requests": settings.limits.max_open_requests,
         "ray_actor_options": _actor_options(pool.ray_actor_options),
     }
-    if engine.kind == "model":
-        if engine.vllm is not None or vllm_pool.is_available():
-            return vllm_pool.bind_vllm_pool(POOL_NAMES[role], engine, options)
-        if engine.device != "cpu" and ray.is_initialized() and ray.cluster_resources().get("GPU"):
-            # The embedded models are small enough to share one GPU.
-            options["ray_actor_options"].setdefault("num_gpus", 1 / len(POOL_NAMES) - 0.01)
+    if on_vllm:
+        return vllm_pool.bind_vllm_pool(POOL_NAMES[role], engine, options)
+    if engine.kind == "model" and engine.device != "cpu" and vllm_pool.count_gpus():
+        # The embedded models are small enough to share one GPU.
+        options["ray_actor_options"].setdefault("num_gpus", 1 / len(POOL_NAMES) - 0.01)
     return serve.deployment(name=POOL_NAMES[role], **options)(Pool).bind(engine, role)
 
 

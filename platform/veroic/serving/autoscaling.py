@@ -38,8 +38,8 @@ def load_autoscaling(
     }
 
 
-def enhanced_autoscaling(min_replicas: int, max_replicas: int, concurrency: int) -> dict[str, Any]:
-    """The enhanced pool's `autoscaling_config`. A replica serves `concurrency` calls at once."""
+def pool_autoscaling(min_replicas: int, max_replicas: int, concurrency: int) -> dict[str, Any]:
+    """A pool's `autoscaling_config`, where a replica serves `concurrency` calls at once."""
     return load_autoscaling(min_replicas, max_replicas, concurrency * TARGET_UTILIZATION)
 
 

@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass, replace
 
 SHRINK_BELOW = 0.8  # Share of the smaller pool's target that the load must fit in.
-MIN_ESCALATIONS_PER_S = 1e-3  # Less counts as none, so that a decaying average can reach zero.
+MIN_ESCALATIONS_PER_S = 1e-6  # Less is rounding error in an average, and counts as none.
 MAX_HOLD_S = 900.0  # Also how long a start that nothing needs any more may go on.
 
 

@@ -1,0 +1,162 @@
+"""Kills each part of a three-node cluster in turn under steady traffic, then freezes a node.
+
+    python -m benchmarks.faults
+
+Two replicas of each deployment, replay engines, HAProxy mode. Half the drafts are bad, so the
+budget is always short. The client never retries. Exits with 1 if a target is missed. It takes
+about five minutes.
+"""
+
+import bisect
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import typer
+
+from tests.support import call_log
+from tests.support.cluster import LocalCluster, local_cluster, serve_config, wait_for
+from tests.support.traffic import Outcome, Traffic, write_recordings
+
+BUDGET, BURST = 0.05, 10
+DEPLOYMENTS = ("Controller", "DefaultPool", "EnhancedPool")
+WORKER = {"gateway": 1, "small": 1, "large": 1}
+MODEL_TIMEOUT_S, PROXY_TIMEOUT_S = 4, 15
+REPORT_LAG_S = 1.0  # The ledger may count a request this long after it was answered.
+STRIKE_S = 0.1  # A request sent this soon after a kill may still reach the dying process.
+
+
+@dataclass
+class Fault:
+    name: str
+    may_fail: bool
+    """Whether the requests in flight are excused."""
+    struck_at: float
+    recovered_at: float
+
+
+def deploy(cluster: LocalCluster) -> None:
+    def pinned(resource: str) -> dict[str, Any]:
+        return {"replicas": 2, "ray_actor_options": {"num_cpus": 0, "resources": {resource: 1}}}
+
+    rows = write_recordings(cluster.folder / "rows.jsonl")
+    args = pinned("gateway") | {
+        "default": f"replay:{rows}?delay=0.2",
+        "enhanced": f"replay:{rows}?delay=1",
+        "pools": {"default": pinned("small"), "enhanced": pinned("large")},
+        "budget": BUDGET,
+        "burst": BURST,
+        "timeouts": {"default_seconds": MODEL_TIMEOUT_S, "enhanced_seconds": MODEL_TIMEOUT_S},
+        "state": str(cluster.folder / "state"),
+    }
+    env = call_log.environment(cluster.folder / "calls")
+    env["RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S"] = str(PROXY_TIMEOUT_S)
+    cluster.serve_run(serve_config(args, env))
+
+
+def inflict(cluster: LocalCluster, traffic: Traffic, pause_s: float) -> list[Fault]:
+    """Recovered: every deployment has two new or unharmed replicas, and a request escalates."""
+    faults = []
+
+    def strike(name: str, act: Callable[[Any], None], victim: Any, may_fail: bool = False) -> None:
+        def is_whole() -> bool:
+            for deployment in DEPLOYMENTS:
+                replicas = cluster.replicas(deployment)
+                if sum(victim not in (each.pid, each.node_id) for each in replicas) < 2:
+                    return False
+            return True
+
+        def first_escalation() -> Outcome | None:
+            later = (each for each in traffic.outcomes if each.sent_at > struck_at)
+            return next((each for each in later if each.route == "enhanced"), None)
+
+        act(victim)
+        struck_at = time.time()
+        if victim in cluster.nodes:
+            cluster.add_node(WORKER)  # As a cloud would, though in seconds.
+        wait_for(is_whole, f"replacement after: {name}", 180)
+        whole_at = time.time()
+        escalated_at = wait_for(first_escalation, f"escalation after: {name}").sent_at
+        faults.append(Fault(name, may_fail, struck_at, max(whole_at, escalated_at)))
+        time.sleep(pause_s)
+        failures = [each for each in traffic.failures if each.ended_at > struck_at - STRIKE_S]
+        print(f"{name}: {describe(faults[-1], failures)}", file=sys.stderr)
+
+    def replica(deployment: str) -> Any:
+        return cluster.replicas(deployment)[0]
+
+    time.sleep(pause_s)
+    assert call_log.read(cluster.folder / "calls"), "the large model counts no calls"
+    strike("Controller replica", cluster.kill, replica("Controller").pid, may_fail=True)
+    [budget] = [each for each in cluster.processes() if "ray::Budget" in each.name()]
+    strike("Budget actor", cluster.kill, budget.pid)
+    strike("default replica", cluster.kill, replica("DefaultPool").pid)
+    strike("enhanced replica", cluster.kill, replica("EnhancedPool").pid)
+    [serve_controller] = [each for each in cluster.processes() if "ServeController" in each.name()]
+    strike("Serve's controller", cluster.kill, serve_controller.pid)
+    strike("worker node", cluster.kill_node, replica("Controller").node_id, may_fail=True)
+    strike("frozen node", cluster.freeze_node, replica("Controller").node_id, may_fail=True)
+    return faults
+
+
+def most_overspent(calls: list[float], outcomes: list[Outcome]) -> float:
+    """The most by which any run of calls passes the budget of the requests open during it."""
+    sent = sorted(each.sent_at for each in outcomes)
+    ended = sorted(each.ended_at + REPORT_LAG_S for each in outcomes)
+    most, lowest = 0.0, 0.0
+    for index, at in enumerate(calls):
+        lowest = min(lowest, index - BUDGET * bisect.bisect(ended, at))
+        most = max(most, index + 1 - BUDGET * bisect.bisect(sent, at) - lowest)
+    return most
+
+
+def describe(fault: Fault, failures: list[Outcome]) -> dict[str, Any]:
+    late = [each for each in failures if each.sent_at > fault.struck_at + STRIKE_S]
+    unexcused = late if fault.may_fail else failures
+    return {
+        "seconds_to_recover": round(fault.recovered_at - fault.struck_at, 1),
+        "failed": Counter(each.failure for each in failures),
+        "last_failure_sent_after_seconds": round(
+            max((each.sent_at - fault.struck_at for each in late), default=0), 1
+        ),
+        # Nothing tells a frozen node from a slow one, so it is sent requests until it is found out.
+        "unexcused": 0 if fault.name == "frozen node" else len(unexcused),
+    }
+
+
+def main(num_requests: int = 10_000, rate: float = 50, pause_s: float = 8) -> None:
+    with local_cluster({}, WORKER, WORKER) as cluster:
+        deploy(cluster)
+        with Traffic(cluster, rate, bad_share=0.5, timeout=4 * PROXY_TIMEOUT_S) as traffic:
+            faults = inflict(cluster, traffic, pause_s)
+            wait_for(lambda: len(traffic.outcomes) >= num_requests, "end", num_requests / rate)
+        calls = call_log.read(cluster.folder / "calls")
+
+    # A failure belongs to the last fault before its end, or else to the first.
+    starts = [fault.struck_at - STRIKE_S for fault in faults[1:]]
+    failures: list[list[Outcome]] = [[] for _ in faults]
+    for outcome in traffic.failures:
+        failures[bisect.bisect(starts, outcome.ended_at)].append(outcome)
+    by_fault = {f.name: describe(f, failed) for f, failed in zip(faults, failures, strict=True)}
+    longest_s = max(each.ended_at - each.sent_at for each in traffic.outcomes)
+    overspent = most_overspent(calls, traffic.outcomes)
+    report = {
+        "requests": len(traffic.outcomes),
+        "large_model_calls": len(calls),
+        "cap": round(BUDGET * len(traffic.outcomes) + BURST, 1),
+        "most_burst_used": round(overspent, 1),
+        "longest_request_seconds": round(longest_s, 1),
+        "reasons": Counter(each.reason for each in traffic.outcomes if each.reason),
+        "faults": by_fault,
+    }
+    print(json.dumps(report, indent=2))
+    is_unexcused = any(each["unexcused"] for each in by_fault.values())
+    sys.exit(is_unexcused or overspent > BURST or longest_s > PROXY_TIMEOUT_S + 5)
+
+
+if __name__ == "__main__":
+    typer.run(main)
