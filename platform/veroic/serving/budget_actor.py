@@ -13,6 +13,8 @@ from veroic.engines.config import Role
 from veroic.serving.budget import Budget
 from veroic.serving.config import POOL_NAMES, GatewaySettings
 from veroic.serving.metrics import LedgerGauges
+from veroic.serving.preflight import check_exposure
+from veroic.serving.serve_internals import listening_address
 
 POLL_SECONDS = 1.0
 _SERVING_STATES = ("RUNNING", "RECOVERING", "UPDATING", "PENDING_MIGRATION")
@@ -24,6 +26,9 @@ class BudgetActor(Budget):
         self, settings: GatewaySettings, state_uri: str, bundle_files: Mapping[str, bytes]
     ) -> None:
         Budget.__init__(self, settings, state_uri, bundle_files)
+        # The builder may have run on another node, with other keys in its environment.
+        host, _ = await asyncio.to_thread(listening_address)
+        check_exposure(self._keyring, host)
         self._application = serve.get_deployment_actor_context().deployment_id.app_name
         self.pool_replicas = await asyncio.to_thread(self._count_replicas)
         self._work = asyncio.gather(self.run(), self._watch())

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from veroic.engines.download import download_model
 from veroic.errors import VeroicError
 from veroic.serving.client import Client
 from veroic.serving.local_ray import joins_cluster, ray_session
@@ -18,7 +19,7 @@ POLL_SECONDS = 0.25
 
 
 def run_gateway(
-    file: ServeFile, *, on_progress: Callable[[str], None], on_ready: Callable[[str], None]
+    file: ServeFile, *, on_progress: Callable[[str | None], None], on_ready: Callable[[str], None]
 ) -> None:
     """Returns only by an exception, such as KeyboardInterrupt, with the application stopped."""
     on_progress("Checking the set-up")
@@ -28,6 +29,10 @@ def run_gateway(
         file.add_environment(_key_variables(file))
     else:
         _check_port(file.host, file.port)
+        on_progress(None)
+        for engine in file.settings.engines.values():
+            if engine.kind == "model" and engine.vllm is None:
+                download_model(engine.source)
     on_progress("Starting Ray")
     with ray_session():
         from ray import serve
@@ -57,7 +62,7 @@ def run_gateway(
             serve.delete(file.application_name)
 
 
-def _wait_until_ready(file: ServeFile, on_progress: Callable[[str], None]) -> None:
+def _wait_until_ready(file: ServeFile, on_progress: Callable[[str | None], None]) -> None:
     from ray import serve
 
     client = Client(file.url)

@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from veroic.engines.config import EngineSettings
+from veroic.engines.download import ENGINE_FORMS
 from veroic.engines.embedded.attention import RAGGED_ATTENTION, KeyValueCache, Span
 from veroic.engines.embedded.packing import has_native_bfloat16, pack_linear_layers
 from veroic.errors import VeroicError
@@ -95,8 +96,7 @@ def _load(source: str, dtype: torch.dtype) -> tuple[Any, Any]:
         )
     except (OSError, ValueError) as error:
         raise VeroicError(
-            f"cannot load {source}: {str(error).strip().splitlines()[0]} An engine is a Hugging "
-            "Face name or folder, http(s)://.../v1, replay:RECORDINGS or effort:METHOD."
+            f"cannot load {source}: {str(error).strip().splitlines()[0]} {ENGINE_FORMS}"
         ) from None
     layers = getattr(network.config.get_text_config(), "layer_types", None) or ()
     if others := set(layers) - _PLAIN_LAYERS:
