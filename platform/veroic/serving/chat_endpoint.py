@@ -1,4 +1,4 @@
-"""`POST /v1/chat/completions`, as plain ASGI: FastAPI's request objects would double its cost."""
+"""`POST /v1/chat/completions`, as plain ASGI, since it is the hot path."""
 
 import logging
 import re
@@ -34,7 +34,7 @@ class ChatEndpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         gateway, out, headers = self._gateway, Responder(send), dict(scope["headers"])
-        pool = scope["path_params"].get("role")
+        pool = scope.get("path_params", {}).get("role")
         tenant = turn = None
         self._num_open += 1
         try:

@@ -7,6 +7,8 @@ import msgspec
 from fastapi import FastAPI, Request, Response
 from msgspec import Meta, Struct
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from veroic.data.recording import Probability
 from veroic.engines.protocol import EngineError
@@ -24,6 +26,7 @@ from veroic.text.chat import Json
 
 T = TypeVar("T")
 
+CHAT_PATH = "/v1/chat/completions"
 MAX_BUNDLE_BYTES = 64 << 20
 MAX_SMALL_BODY_BYTES = 1 << 16
 SUPPORTED = "POST /v1/chat/completions, GET /v1/models, POST /v1/feedback and GET /v1/status"
@@ -39,11 +42,24 @@ class SetRequest(Struct, forbid_unknown_fields=True):
     route: Routing | None = None
 
 
+class _Api(FastAPI):
+    """Chat requests go past the middleware and the router, which they do not need."""
+
+    def __init__(self, chat: ChatEndpoint) -> None:
+        super().__init__(openapi_url=None, redirect_slashes=False)
+        self._chat = chat
+        for path in (CHAT_PATH, "/pools/{role}" + CHAT_PATH):
+            self.router.routes.append(Route(path, chat, methods=["POST"]))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path") == CHAT_PATH and scope.get("method") == "POST":
+            await self._chat(scope, receive, send)
+        else:
+            await super().__call__(scope, receive, send)
+
+
 def build_http_app(gateway: Gateway) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
-    chat = ChatEndpoint(gateway)
-    for path in ("/v1/chat/completions", "/pools/{role}/v1/chat/completions"):
-        app.add_route(path, chat, methods=["POST"])  # type: ignore[arg-type]  # An ASGI app.
+    app = _Api(ChatEndpoint(gateway))
     _add_client_routes(app, gateway)
     _add_admin_routes(app, gateway)
     for kind in (ApiError, VeroicError, BudgetAwayError, HTTPException):
