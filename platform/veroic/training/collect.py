@@ -61,6 +61,7 @@ def collect(
         tally = Tally(len(questions), num_earlier=len(questions) - len(pending))
         on_progress(tally)
         if pending:
+            _download_models(settings)
             session = ray_session(env=_thread_share(settings))
             with session, closing(_outcomes(pending, settings)) as outcomes:
                 _save(outcomes, folder, tally, on_progress)
@@ -80,6 +81,15 @@ async def _model_names(settings: CollectSettings) -> dict[str, str]:
         finally:
             await engine.close()
     return names
+
+
+def _download_models(settings: CollectSettings) -> None:
+    """Here the user sees the progress, which the actor would hide."""
+    from veroic.engines.download import download_model
+
+    for engine in settings.engines.values():
+        if engine.kind == "model":
+            download_model(engine.source)
 
 
 def _save(
@@ -153,10 +163,10 @@ def _outcomes(
 
 
 def _thread_share(settings: CollectSettings) -> dict[str, str]:
-    """Embedded models share the cores. Ray would give each one thread, at a low priority."""
-    num_threads = max(1, num_cores() // max(1, settings.num_embedded))
-    wanted = {"OMP_NUM_THREADS": str(num_threads), "RAY_worker_niceness": "0"}
-    return {name: value for name, value in wanted.items() if name not in os.environ}
+    """Embedded models share this machine's cores. Left alone, Ray would give each one thread."""
+    if not settings.num_embedded or "OMP_NUM_THREADS" in os.environ:
+        return {}
+    return {"OMP_NUM_THREADS": str(max(1, num_cores() // settings.num_embedded))}
 
 
 def _with_absolute_paths(settings: CollectSettings) -> CollectSettings:
