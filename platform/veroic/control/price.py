@@ -19,7 +19,7 @@ SHARES = (0.0, 0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3
 
 STEADY_FILL = 0.25
 """The fill of the bucket at which spending equals the budget."""
-STEEPNESS = 3.5
+STEEPNESS = 3.0
 MAX_BOOST = 3.0
 """The odds of being a candidate never pass this multiple of the budget's."""
 LONG_CREDITS = 30

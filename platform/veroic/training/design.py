@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from veroic.control.encoder import Column, Encoder
 from veroic.control.network import Array
+from veroic.signals.prior import PRIOR
 from veroic.signals.types import Signals
 from veroic.training.dataset import Example
 from veroic.training.regression import fit_affine_sigmoid
@@ -41,10 +42,10 @@ def fit_encoder(
 ) -> Encoder:
     """Standardise every signal, and calibrate the soft scores on `held_out` (Eq. 3, A.3)."""
     signals = [signals_of(example, paid) for example in examples]
-    check_columns = [
-        Column(name, float(values.mean()), CHECK_SCALE)
-        for name, values in values_by_name(s.checks for s in signals if checks).items()
-    ]
+    seen = values_by_name(s.checks for s in signals)
+    # A check that never applied still gets a column, so that its prior weight is served.
+    rates = dict.fromkeys(PRIOR.checks, 1.0) | {name: v.mean() for name, v in seen.items()}
+    check_columns = [Column(name, float(rates[name]), CHECK_SCALE) for name in sorted(rates)]
     score_columns = [
         _standardised(name, values, _calibration(name, values, held_out, paid))
         for name, values in values_by_name(s.scores for s in signals).items()
@@ -52,7 +53,21 @@ def fit_encoder(
     features = values_by_name(s.features for s in signals)
     request_last = sorted(features, key=lambda name: name.startswith("request_"))
     feature_columns = [_standardised(name, features[name]) for name in request_last]
-    return Encoder(tuple(check_columns), tuple(score_columns), tuple(feature_columns))
+    return Encoder(
+        tuple(check_columns if checks else ()), tuple(score_columns), tuple(feature_columns)
+    )
+
+
+def prior_weights(encoder: Encoder) -> Array:
+    """The weights on the log-odds of a wrong draft before any data: a failed check counts.
+
+    The more often a check fails in training, the less its failure is presumed to mean.
+    """
+    weights = np.zeros(len(encoder.columns))
+    for index, check in enumerate(encoder.checks):
+        penalty = PRIOR.checks.get(check.name, PRIOR.custom_check)
+        weights[index] = -penalty * check.center / check.scale
+    return weights
 
 
 def encode(encoder: Encoder, examples: Sequence[Example], *, paid: bool = False) -> Array:

@@ -22,7 +22,7 @@ from veroic.training.observation import fit_observation
 from veroic.training.sufficiency import require_enough, shortfall
 from veroic.training.targets import Targets
 
-PAID_REACH = 0.9
+PAID_REACH = 0.95
 """The paid signals' reach is this quantile of how far they move a gain, each way."""
 
 

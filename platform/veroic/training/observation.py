@@ -16,6 +16,7 @@ from veroic.control.encoder import Encoder
 from veroic.control.network import Array, Layer
 from veroic.control.observation import ObservationModel
 from veroic.training.dataset import Example
+from veroic.training.design import prior_weights
 from veroic.training.expansions import KernelExpansion, TermExpansion
 from veroic.training.regression import BIAS_PENALTY, fit_affine_sigmoid, fit_logistic
 from veroic.training.targets import Target, Targets
@@ -60,7 +61,9 @@ def fit_observation(
         variances = [np.where(is_check, prior.check, prior.other), prior.kernel, prior.term]
         if not full:
             variances = variances[:1] if head == "wrong" else [NO_VARIANCE]
-        fitted.append(_fit_head(blocks, variances, getattr(targets, head), folds, prior.slope))
+        means = prior_weights(encoder) * (head == "wrong")
+        target = getattr(targets, head)
+        fitted.append(_fit_head(blocks, means, variances, prior.slope, target, folds))
     weights, bias, held_out = (np.stack(part, axis=-1) for part in zip(*fitted, strict=True))
     linear, *others = _split(weights, blocks)
     expansions = (kernel.served(others[0]), terms.served(others[1])) if full else (None, None)
@@ -73,12 +76,16 @@ def _split(weights: Array, blocks: Sequence[Any]) -> list[Array]:
 
 def _fit_head(
     blocks: Sequence[Any],
+    means: Array,
     variances: Sequence[Array | float],
+    slope_variance: float,
     target: Target,
     folds: np.ndarray,
-    slope_variance: float,
 ) -> tuple[Array, float, Array]:
-    """The calibrated weights and bias, and each row's held-out log-odds."""
+    """The calibrated weights and bias, and each row's held-out log-odds.
+
+    `means` are the prior's for the first block. The others' are 0.
+    """
     penalties = [
         np.broadcast_to(1 / variance, block.shape[1])
         for variance, block in zip(variances, blocks, strict=True)
@@ -95,6 +102,7 @@ def _fit_head(
             target.values[seen],
             target.weights[seen],
             penalty=np.concatenate([*penalties, [BIAS_PENALTY]]),
+            prior=np.pad(means, (0, len(centre) + 1 - len(means))),
             tolerance=TOLERANCE,
         )[:-1]
         outputs = sum(b @ part for b, part in zip(blocks, _split(weights, blocks), strict=True))

@@ -26,6 +26,7 @@ from veroic.training.rllib.learner import EscalationLearner
 from veroic.training.rllib.module import EscalationModule
 
 SAMPLE_TIMEOUT_S = 600
+TOKEN_CPUS = 0.01
 
 
 def ppo_config(config: TrainingConfig, layout: Layout) -> Any:
@@ -34,14 +35,13 @@ def ppo_config(config: TrainingConfig, layout: Layout) -> Any:
     batch_size = num_envs * rllib.episode_length
     env = {"layout": layout, "episode_length": rllib.episode_length, "gamma": rllib.gamma}
     model = {"layout": layout, "residual": policy.residual, "hidden_size": policy.hidden_size}
-    ppo: Any = PPOConfig()  # type: ignore[no-untyped-call]
+    ppo: Any = PPOConfig()
     ppo.framework("torch")
     ppo.environment(EscalationEnv, env_config=env, disable_env_checking=True)
     ppo.env_runners(
         num_env_runners=rllib.num_env_runners,
         num_envs_per_env_runner=rllib.num_envs_per_runner,
-        # Reserving nothing, a job neither waits for what serving holds nor takes what it needs.
-        num_cpus_per_env_runner=0,
+        num_cpus_per_env_runner=_cpus_per_runner(rllib.num_env_runners),
         batch_mode="complete_episodes",
         rollout_fragment_length=rllib.episode_length,
         sample_timeout_s=SAMPLE_TIMEOUT_S,
@@ -61,6 +61,12 @@ def ppo_config(config: TrainingConfig, layout: Layout) -> Any:
         use_kl_loss=False,
     )
     return ppo.debugging(seed=config.seed, log_level="ERROR", log_sys_usage=False)
+
+
+def _cpus_per_runner(num_runners: int) -> float:
+    """A token share keeps runners off nodes that declare no CPU. None is asked if none is free."""
+    is_free = ray.available_resources().get("CPU", 0) >= num_runners * TOKEN_CPUS
+    return TOKEN_CPUS if is_free else 0.0
 
 
 def _envs(runner: Any) -> list[EscalationEnv]:
