@@ -1,5 +1,6 @@
 """A bundle on disk: its fields as JSON, where an array is a key into a safetensors file."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -22,6 +23,11 @@ T = TypeVar("T")
 
 class _Header(msgspec.Struct):
     format_version: int
+
+
+def _require_moderate(number: str) -> None:
+    if abs(float(number)) >= MAX_MAGNITUDE:
+        raise ValueError(f"{MANIFEST} holds the number {number:.40}")
 
 
 def encode(bundle: object) -> dict[str, bytes]:
@@ -54,6 +60,7 @@ def decode(files: Mapping[str, bytes], kind: type[T]) -> T:
                 f"the bundle has format version {version} and this Veroic reads version "
                 f"{FORMAT_VERSION}; upgrade Veroic, or train the bundle again with this one"
             )
+        json.loads(files[MANIFEST], parse_float=_require_moderate, parse_int=_require_moderate)
         arrays = safetensors.numpy.load(files[WEIGHTS])
 
         def fetch(_: type, key: Any) -> np.ndarray:
@@ -65,5 +72,5 @@ def decode(files: Mapping[str, bytes], kind: type[T]) -> T:
             return array
 
         return msgspec.json.decode(files[MANIFEST], type=kind, dec_hook=fetch)
-    except (ValueError, KeyError, RecursionError, SafetensorError) as error:
+    except (ValueError, msgspec.DecodeError, KeyError, RecursionError, SafetensorError) as error:
         raise VeroicError(f"the bundle is damaged ({error}); copy or train it again") from None

@@ -1,8 +1,8 @@
 """The settings of `veroic train`. The defaults here are the `default` preset."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from veroic import storage
 from veroic.errors import VeroicError
@@ -67,6 +67,10 @@ class RllibSettings(Settings):
     entropy_weight: float = Field(0.01, ge=0)
     """Rho of Eq. 9."""
 
+    @property
+    def num_envs(self) -> int:
+        return max(1, self.num_env_runners) * self.num_envs_per_runner
+
 
 class TrainingConfig(Settings):
     seed: int = Field(0, ge=0, lt=2**31)
@@ -74,6 +78,17 @@ class TrainingConfig(Settings):
     fit: FitSettings = FitSettings()
     policy: PolicySettings = PolicySettings()
     rllib: RllibSettings = RllibSettings()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.policy.joint_encoder and self.policy.residual:
+            raise ValueError("policy.joint_encoder needs `residual: false`")
+        if self.rllib.num_envs <= len(self.policy.budgets):
+            raise ValueError(
+                f"{self.rllib.num_envs} environments cannot run an episode for each budget and "
+                "--budget; raise rllib.num_envs_per_runner or shorten policy.budgets"
+            )
+        return self
 
 
 def load_config(name_or_file: str = "default") -> TrainingConfig:

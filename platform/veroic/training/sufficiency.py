@@ -34,6 +34,8 @@ def shortfall(examples: Sequence[Example]) -> str | None:
                 f"{MIN_CLASS} must be. Check the labels with `veroic grade`, or add questions "
                 f"that the default model gets {kind}"
             )
+    if len({example.label.default for example in labelled}) == 1:
+        return "every labelled draft has the same score. Check the labels with `veroic grade`"
     return None
 
 

@@ -31,8 +31,7 @@ TOKEN_CPUS = 0.01
 
 def ppo_config(config: TrainingConfig, layout: Layout) -> Any:
     rllib, policy = config.rllib, config.policy
-    num_envs = max(1, rllib.num_env_runners) * rllib.num_envs_per_runner
-    batch_size = num_envs * rllib.episode_length
+    batch_size = rllib.num_envs * rllib.episode_length
     env = {"layout": layout, "episode_length": rllib.episode_length, "gamma": rllib.gamma}
     model = {"layout": layout, "residual": policy.residual, "hidden_size": policy.hidden_size}
     ppo: Any = PPOConfig()

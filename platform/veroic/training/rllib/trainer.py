@@ -64,9 +64,9 @@ class ActorTrainer:
             prices = {m.budget: policy.cost + m.value for m in multipliers}
             rates = session.iterate(prices)
             for multiplier in multipliers:
-                multiplier.update(rates.get(multiplier.budget, multiplier.budget))
+                multiplier.update(rates[multiplier.budget])
             checkpoint = self._priced(session.module.export(fit.bundle), prices, budget)
-            earned = validation.earnings(checkpoint, held_out, [budget])
+            earned = validation.earnings(checkpoint, held_out, budget)
             if best is None or validation.beats(earned, best[0]):
                 report = {
                     "budget": budget,

@@ -14,15 +14,12 @@ from veroic.training.rllib.environment import Rows
 BURST = 10
 
 
-def earnings(checkpoint: Bundle, rows: Rows, budgets: list[float]) -> Array:
-    """Each row's reward, averaged over runs at `budgets` that start with no credit."""
+def earnings(checkpoint: Bundle, rows: Rows, budget: float) -> Array:
+    """Each row's reward, in a run that starts with no credit."""
     decider = Decider(checkpoint)
-    observed = [_as_seen_by(decider, row) for row in rows.observed]
-    escalated = np.zeros(len(observed))
-    for budget in budgets:
-        replay = Replay(decider.new_ledger(budget=budget, burst=BURST, credits=0))
-        escalated += [replay.step(row).escalated for row in observed]
-    return escalated / len(budgets) * rows.rewards
+    replay = Replay(decider.new_ledger(budget=budget, burst=BURST, credits=0))
+    escalated = [replay.step(_as_seen_by(decider, row)).escalated for row in rows.observed]
+    return np.where(escalated, rows.rewards, 0.0)
 
 
 def beats(challenger: Array, holder: Array) -> bool:
