@@ -1,22 +1,18 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
-from tests.support.examples import sums, write_rows
+from tests.support.bundles import sums, write_bundle, write_rows
 from veroic.cli.main import app
-from veroic.control.bundle import save_bundle
 from veroic.errors import VeroicError
-from veroic.training.config import TrainingConfig
-from veroic.training.dataset import load_dataset
-from veroic.training.fit import fit
 
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
-    folder, config = tmp_path_factory.mktemp("bundle"), TrainingConfig()
-    dataset = load_dataset([write_rows(folder / "rows.jsonl", sums(300))], config)
-    save_bundle(fit(dataset, config).bundle, str(folder))
+    folder = tmp_path_factory.mktemp("bundle")
+    write_bundle(folder, sums())
     return str(folder)
 
 
@@ -27,18 +23,21 @@ def decide(*arguments):
 
 def test_it_spends_the_budget_on_wrong_drafts_and_reads_no_label(bundle, tmp_path):
     rows = sums(500, seed=1)
-    bare = [{key: row[key] for key in ("id", "messages", "default")} for row in rows]
+    bare = [
+        {"id": r.id, "messages": r.messages, "default": replace(r.default, correct=None)}
+        for r in rows
+    ]
     decisions = decide(bundle, write_rows(tmp_path / "bare.jsonl", bare), "--budget", "0.1")
     assert decisions == decide(bundle, write_rows(tmp_path / "all.jsonl", rows), "--budget", "0.1")
-    assert [decision["id"] for decision in decisions] == [row["id"] for row in rows]
+    assert [decision["id"] for decision in decisions] == [row.id for row in rows]
     chosen = [row for row, d in zip(rows, decisions, strict=True) if d["route"] == "enhanced"]
     assert 40 <= len(chosen) <= 50
-    assert sum(row["reference"][0] not in row["default"]["text"] for row in chosen) > 28
+    assert sum(not row.default.correct for row in chosen) > 30
 
 
 @pytest.mark.parametrize(("options", "expected"), [([], 0), (["--credits", "2"], 4)])
 def test_each_tenant_has_its_own_credits(bundle, tmp_path, options, expected):
-    rows = [row | {"tenant": "ab"[index % 2]} for index, row in enumerate(sums(400, seed=1))]
+    rows = [replace(row, tenant="ab"[index % 2]) for index, row in enumerate(sums(400, seed=1))]
     decisions = decide(bundle, write_rows(tmp_path / "rows.jsonl", rows), "--budget", "0", *options)
     assert sum(decision["route"] == "enhanced" for decision in decisions) == expected
 

@@ -1,6 +1,4 @@
-"""Synthetic traffic whose truth is known, as training examples and as recordings."""
-
-import json
+"""Synthetic traffic whose truth is known, as training examples."""
 
 import numpy as np
 
@@ -46,28 +44,3 @@ def synthetic(num_rows, *, seed=0, persistence=0.0, strength=1.5, paid=False):
             )
         )
     return Dataset(examples)
-
-
-def sums(num_rows, *, seed=0):
-    """Rows of a recording: the small model hedges when it gets a sum wrong."""
-    rng = np.random.default_rng(seed)
-    rows = []
-    for index in range(num_rows):
-        a, b = rng.integers(1000, size=2).tolist()
-        wrong = bool(rng.random() < 0.3)
-        hedge = "Maybe, I am not sure. " if rng.random() < (0.8 if wrong else 0.1) else ""
-        rows.append(
-            {
-                "id": f"sum-{index}",
-                "messages": [{"role": "user", "content": f"What is {a} plus {b}?"}],
-                "reference": [str(a + b)],
-                "default": {"model": "small", "text": f"{hedge}The answer is {a + b + wrong}."},
-                "enhanced": {"model": "large", "text": f"The answer is {a + b}."},
-            }
-        )
-    return rows
-
-
-def write_rows(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return str(path)

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.examples import sums, write_rows
+from tests.support.bundles import sums, write_rows
 from veroic.errors import VeroicError
 from veroic.training.config import TrainingConfig, load_config
 from veroic.training.dataset import load_dataset
@@ -11,24 +11,26 @@ CONFIG = TrainingConfig()
 def test_only_labels_that_needed_the_large_model_are_weighted(tmp_path):
     rows = sums(3)
     for row, propensity in zip(rows, (0.25, 0.25, 0.001), strict=True):
-        row["propensity"] = propensity
-    del rows[1]["reference"], rows[2]["reference"]
+        row.propensity = propensity
+    for row in rows[1:]:
+        row.default.correct = row.enhanced.correct = None
     examples = load_dataset([write_rows(tmp_path / "rows.jsonl", rows)], CONFIG).examples
     assert [(e.weight, e.enhanced_weight) for e in examples] == [(1, 4), (4, 4), (10, 10)]
 
 
 def test_several_files_have_an_order_only_by_time(tmp_path):
     rows = sums(4)
-    rows[0]["enhanced"]["model"] = "another"
+    rows[0].enhanced.model = "another"
     paths = [write_rows(tmp_path / f"{half}.jsonl", rows[half::2]) for half in (0, 1)]
     assert load_dataset(paths[:1], CONFIG).ordered
     assert not load_dataset(paths, CONFIG).ordered
     assert not load_dataset([str(tmp_path)], CONFIG).ordered
-    timed = [row | {"time": index} for index, row in enumerate(rows)]
-    paths = [write_rows(tmp_path / f"{half}.jsonl", timed[half::2]) for half in (0, 1)]
+    for index, row in enumerate(rows):
+        row.time = index
+    paths = [write_rows(tmp_path / f"{half}.jsonl", rows[half::2]) for half in (0, 1)]
     dataset = load_dataset(paths, CONFIG)
     assert dataset.ordered
-    assert [example.id for example in dataset.examples] == [row["id"] for row in rows]
+    assert [example.id for example in dataset.examples] == [row.id for row in rows]
     assert dataset.models == {"default": "small"}
 
 

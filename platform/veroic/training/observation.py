@@ -30,16 +30,16 @@ class Variances:
     other: float
     kernel: float
     term: float
-    slope: float
-    """Of the calibration's slope, about 1."""
 
 
 VARIANCES = {
-    "wrong": Variances(check=0.8, other=0.04, kernel=0.8, term=2.5, slope=0.05),
-    "rescue": Variances(check=0.02, other=0.008, kernel=0.2, term=2.0, slope=0.02),
-    "spoil": Variances(check=0.04, other=0.015, kernel=0.2, term=2.5, slope=0.02),
+    "wrong": Variances(check=0.8, other=0.04, kernel=0.8, term=2.5),
+    "rescue": Variances(check=0.02, other=0.008, kernel=0.2, term=2.0),
+    "spoil": Variances(check=0.04, other=0.015, kernel=0.2, term=2.5),
 }
 """In the order of the model's heads. The last two see fewer rows and weaker effects."""
+SLOPE_VARIANCE = 0.05
+"""Of the calibration's slope about 1. With more freedom, small data sets make it noise."""
 NO_VARIANCE = 1e-12
 TOLERANCE = 1e-6
 
@@ -58,12 +58,13 @@ def fit_observation(
     is_check = np.arange(inputs.shape[1]) < len(encoder.checks)
     fitted = []
     for head, prior in VARIANCES.items():
-        variances = [np.where(is_check, prior.check, prior.other), prior.kernel, prior.term]
+        linear_variance = np.where(is_check, prior.check, prior.other)
+        variances: list[Array | float] = [linear_variance, prior.kernel, prior.term]
         if not full:
             variances = variances[:1] if head == "wrong" else [NO_VARIANCE]
         means = prior_weights(encoder) * (head == "wrong")
         target = getattr(targets, head)
-        fitted.append(_fit_head(blocks, means, variances, prior.slope, target, folds))
+        fitted.append(_fit_head(blocks, means, variances, target, folds))
     weights, bias, held_out = (np.stack(part, axis=-1) for part in zip(*fitted, strict=True))
     linear, *others = _split(weights, blocks)
     expansions = (kernel.served(others[0]), terms.served(others[1])) if full else (None, None)
@@ -78,7 +79,6 @@ def _fit_head(
     blocks: Sequence[Any],
     means: Array,
     variances: Sequence[Array | float],
-    slope_variance: float,
     target: Target,
     folds: np.ndarray,
 ) -> tuple[Array, float, Array]:
@@ -109,7 +109,7 @@ def _fit_head(
         held_out[folds == fold] = (outputs - centre @ weights)[folds == fold]
         fitted.append(weights)
     a, b = fit_affine_sigmoid(
-        held_out, target.values, target.weights, slope=1.0, penalty=1 / slope_variance
+        held_out, target.values, target.weights, slope=1.0, penalty=1 / SLOPE_VARIANCE
     )
     mean = a * np.mean(fitted, axis=0)
     return mean, b - centre @ mean, a * held_out + b

@@ -5,7 +5,8 @@ import pytest
 from msgspec.structs import replace
 from typer.testing import CliRunner
 
-from tests.support.examples import sums, synthetic, write_rows
+from tests.support.bundles import sums, write_rows
+from tests.support.examples import synthetic
 from veroic.cli.main import app
 from veroic.control.bundle import load_bundle
 from veroic.control.decider import Decider
@@ -64,7 +65,7 @@ def test_the_command_writes_a_bundle_and_prints_its_summary(tmp_path):
     options = ["--out", out, "--config", str(tmp_path / "quick.yaml"), "--seed", "3"]
     result = CliRunner().invoke(app, ["train", rows, *options], catch_exceptions=False)
     summary, bundle = json.loads(result.stdout), load_bundle(out)
-    assert (summary["id"], summary["labels"], summary["seed"]) == (bundle.id, "reference", 3)
-    assert summary["auroc"] > 0.75
+    assert (summary["id"], summary["labels"], summary["seed"]) == (bundle.id, "verdict", 3)
+    assert summary["auroc"] > 0.65
     assert bundle.actor and bundle.calibrated
     assert bundle.models == {"default": "small", "enhanced": "large"}

@@ -119,7 +119,12 @@ class Session:
 
     def iterate(self, prices: Mapping[float, float]) -> dict[float, float]:
         """One round of sampling and learning at each budget's price. Gives each one's rate."""
-        self._on_runners(lambda runner: [e.set_price(prices[e.budget]) for e in _envs(runner)])
+
+        def set_prices(runner: Any) -> None:
+            for env in _envs(runner):
+                env.set_price(prices[env.budget])
+
+        self._on_runners(set_prices)
         with _quietly():
             self._algorithm.train()
         rates = defaultdict(list)

@@ -9,7 +9,8 @@ from veroic.control.bundle import Bundle
 PADDING = 32
 """Widths round up to this, so that one Algorithm serves fits whose signals differ a little."""
 
-PRICE, WRONG, LABEL_WEIGHT = range(3)
+NUM_EXTRAS = 3
+PRICE, WRONG, LABEL_WEIGHT = range(NUM_EXTRAS)
 """The label and its weight are for the encoder's loss. Neither network sees them."""
 
 
@@ -31,15 +32,15 @@ class Layout:
 
     @property
     def actor(self) -> slice:
-        return slice(LABEL_WEIGHT + 1, LABEL_WEIGHT + 1 + self.num_actor_inputs)
+        return slice(NUM_EXTRAS, NUM_EXTRAS + self.num_actor_inputs)
 
     @property
     def encoders(self) -> slice:
         return slice(self.actor.stop, self.size)
 
     def encoder_start(self, paid: bool) -> int:
-        return self.actor.stop + paid * self.num_encoder_inputs
+        return NUM_EXTRAS + self.num_actor_inputs + paid * self.num_encoder_inputs
 
     @property
     def size(self) -> int:
-        return self.actor.stop + 2 * self.num_encoder_inputs
+        return NUM_EXTRAS + self.num_actor_inputs + 2 * self.num_encoder_inputs

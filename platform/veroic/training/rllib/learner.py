@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from ray.rllib.algorithms.ppo.torch.ppo_torch_learner import PPOTorchLearner
 from ray.rllib.core.columns import Columns
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -13,8 +12,8 @@ from veroic.training.rllib.layout import LABEL_WEIGHT, WRONG
 class EscalationLearner(PPOTorchLearner):
     def compute_loss_for_module(
         self, *, module_id: str, config: Any, batch: dict[str, Any], fwd_out: dict[str, Any]
-    ) -> torch.Tensor:
-        loss: torch.Tensor = super().compute_loss_for_module(
+    ) -> Any:
+        loss: Any = super().compute_loss_for_module(
             module_id=module_id, config=config, batch=batch, fwd_out=fwd_out
         )
         module: Any = self.module[module_id].unwrapped()
