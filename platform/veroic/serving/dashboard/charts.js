@@ -60,11 +60,12 @@ function legend(entries) {
   return el("p", { class: "hint legend" }, Object.entries(entries).map(item));
 }
 
-function rateChart(history, budget) {
+function rateChart(history, budget, isFromPolls) {
   const first = history.findIndex((step) => step.decisions || step.escalations);
   const stepSeconds = history[1].time - history[0].time;
   const allSeconds = history.length * stepSeconds;
-  if (first < 0) return empty(`No decisions in the last ${allSeconds / 60} minutes.`);
+  const period = isFromPolls ? "seen by this page yet" : `in the last ${allSeconds / 60} minutes`;
+  if (first < 0) return empty(`No decisions ${period}.`);
 
   const busySeconds = allSeconds - first * stepSeconds;
   const span = SPANS_SECONDS.find((seconds) => seconds >= busySeconds) ?? allSeconds;

@@ -7,28 +7,21 @@ let polling = new AbortController();
 let timer;
 let updatedAt = null;
 
-/** Poll now. A poll in flight is dropped, as it may be for another key or tenant. */
+/** Poll now. A poll in flight is dropped, as it may be for another key. */
 async function refresh() {
   clearTimeout(timer);
   polling.abort();
   const { signal } = (polling = new AbortController());
-  let figures;
+  let status;
   try {
-    figures = await fetchFigures(AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
+    status = await call("v1/status", AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
   } catch (error) {
     if (signal.aborted) return;
     if (error.status === 401) return askForKey();
     showTrouble(error);
   }
   timer = setTimeout(refresh, POLL_MS);
-  if (figures) showLive(...figures);
-}
-
-async function fetchFigures(signal) {
-  const status = await call("v1/status", signal);
-  const tenant = byId("tenant").value;
-  if (!Object.hasOwn(status.tenants ?? {}, tenant)) return [status, status];
-  return [status, await call(`v1/status?${new URLSearchParams({ tenant })}`, signal)];
+  if (status) showLive(status);
 }
 
 function showState(state, text) {
@@ -39,7 +32,9 @@ function showState(state, text) {
   byId("board").hidden = updatedAt === null;
 }
 
-function showLive(status, view) {
+function showLive(status) {
+  followTenants(status);
+  const view = viewOf(status, byId("tenant").value);
   updatedAt = Date.now() / 1000;
   showState("live", "Live");
   fill("trouble");
@@ -57,6 +52,7 @@ function showTrouble(error) {
 function askForKey() {
   const wasRefused = sessionStorage.getItem(KEY_ITEM) !== null;
   sessionStorage.removeItem(KEY_ITEM);
+  trails.clear();
   cancelQuestion();
   byId("ask").reset();
   for (const slot of document.querySelectorAll("[data-slot]")) slot.replaceChildren();

@@ -6,7 +6,7 @@ function showPanels(status, view) {
   fill("scope", scope(status, view));
   fill("notices", notices(status, view));
   fill("tiles", tiles(view, budget));
-  fill("rate", rateChart(view.history, budget));
+  fill("rate", rateChart(view.history, budget, view !== status));
   fill("risk", riskPanel(view));
   fill("escalated", countBars("enhanced", view.answers.enhanced, inWords));
   fill("kept", countBars("default", view.answers.default, inWords));
@@ -58,9 +58,9 @@ function tiles(view, budget) {
   const burst = sum(ledgers.map((each) => each.burst));
   const prices = ledgers.map((each) => each.price);
   const priceRange = new Set([Math.min(...prices), Math.max(...prices)].map(hundredths));
-  const feedback = count ? `${hundredths(mean_score)} from ${plural(count, "score")}` : "none yet";
+  const feedback = `Feedback ${hundredths(mean_score)}, from ${plural(count, "score")}`;
   return [
-    figure("Requests", whole(view.requests), `Answered so far. Feedback: ${feedback}`),
+    figure("Requests", whole(view.requests), count ? feedback : "Answered so far"),
     figure(
       "Escalation rate",
       escalationRate(view),
@@ -102,9 +102,8 @@ const routeName = (route) => el("span", { class: `route ${route}` }, route);
 
 function latencyTable({ latency_seconds }) {
   const routes = Object.keys(latency_seconds);
-  const row = ([name, label]) => [label, ...routes.map((r) => duration(latency_seconds[r][name]))];
-  const quantiles = { p50: "Median", p95: "95th percentile", p99: "99th percentile" };
-  return table(["To the last token", ...routes.map(routeName)], Object.entries(quantiles).map(row));
+  const row = (name) => [name, ...routes.map((route) => duration(latency_seconds[route][name]))];
+  return table(["Quantile", ...routes.map(routeName)], ["p50", "p95", "p99"].map(row));
 }
 
 function poolFigures({ controllers, pools, tokens }) {
