@@ -328,5 +328,9 @@ def test_calls_keep_the_route_prefix(start, visit):
     page.goto(f"{gateway.url}/llm/dashboard")
     ask(page, "Easy")
     expect(page.locator("#answer")).to_have_text("The answer is 4.")
-    assert set(paths) == {"/dashboard", "/v1/status", "/v1/chat/completions"}
+    assert {path.partition("?")[0] for path in paths} == {
+        "/dashboard",
+        "/v1/status",
+        "/v1/chat/completions",
+    }
     page.unroute_all(behavior="wait")

@@ -101,8 +101,8 @@ class Budget:
     async def checkpoint(self) -> None:
         await self._accounts.save(is_stopping=True)
 
-    async def status(self, tenant: str | None) -> Json:
-        """One tenant's view or, for None, the operator's."""
+    async def status(self, tenant: str | None, history_of: str | None = None) -> Json:
+        """One tenant's view or, for None, the operator's, whose history can be one tenant's."""
         if self._count_controllers(time.time()) > 1:
             await asyncio.sleep(1.5 * SYNC_SECONDS)  # The other replicas' last counts arrive.
         now = time.time()
@@ -119,6 +119,7 @@ class Budget:
         tenants = {name: self._tenant_status(name) for name in self._keyring.tenants}
         only = next(iter(tenants.values())) if len(tenants) == 1 else {}
         totals = total_of(account.totals for account in accounts.values())
+        recents = [self._recent[history_of]] if history_of in tenants else self._recent.values()
         return {
             **status.figures(totals),
             **self._describe_choices(),
@@ -130,7 +131,7 @@ class Budget:
                 for name, each in tenants.items()
                 for drifted in each["drift"]
             ],
-            "history": status.history(self._recent.values(), now),
+            "history": status.history(recents, now),
             **shared,
             "unrecorded_rows": round(totals[("unrecorded",)]),
             "warnings": list(filter(None, [*self._warnings.values(), self._accounts.fault])),

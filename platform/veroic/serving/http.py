@@ -102,11 +102,12 @@ def _add_client_routes(app: FastAPI, gateway: Gateway) -> None:
         return _json({"id": verdict.id, "object": "feedback", "recorded": recorded})
 
     @app.get("/v1/status")
-    async def status(request: Request) -> Response:
+    async def status(request: Request, history_of: str | None = None) -> Response:
         tenant, is_admin = gateway.authenticate(_authorization(request))
         sees_all = is_admin or gateway.link.directives.keyring.is_open
         await gateway.link.sync()
-        return _json(await gateway.link.call("status", None if sees_all else tenant.name))
+        viewer = None if sees_all else tenant.name
+        return _json(await gateway.link.call("status", viewer, history_of))
 
     @app.get("/dashboard")
     async def dashboard(request: Request) -> Response:

@@ -4,7 +4,7 @@ import openai
 import pytest
 
 from tests.support.drafts import BAD, ask, at_once, by_prompt, verdict
-from tests.support.gateway import wait_until
+from tests.support.gateway import ADMIN_KEY, wait_until
 
 
 def test_every_route_but_health_needs_a_key(gateway):
@@ -42,6 +42,9 @@ def test_a_tenant_sees_only_its_own_figures(gateway, new_tenant):
     assert everything["tenants"][first.name]["requests"] == 1
     assert everything["requests"] >= sum(t["requests"] for t in everything["tenants"].values())
     assert first.key not in str(everything)
+    for key, expected in ((ADMIN_KEY, 1), (second.key, 0)):
+        steps = gateway.request("GET", f"/v1/status?history_of={first.name}", key).json()["history"]
+        assert sum(step["decisions"] for step in steps) == expected
     assert everything["pools"]["enhanced"] == {"model": "large-model", "replicas": 1}
 
 

@@ -15,7 +15,7 @@ from veroic.serving.api_errors import ApiError, error_headers
 from veroic.serving.gateway import Gateway
 from veroic.serving.reasons import REASONS
 
-_SCRIPTS = ("dom", "format", "api", "charts", "notices", "panels", "tenant_view", "ask", "main")
+_SCRIPTS = ("dom", "format", "api", "charts", "notices", "panels", "ask", "main")
 
 
 def dashboard_page(gateway: Gateway, authorization: bytes | None) -> Response:

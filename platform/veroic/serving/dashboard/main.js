@@ -14,7 +14,8 @@ async function refresh() {
   const { signal } = (polling = new AbortController());
   let status;
   try {
-    status = await call("v1/status", AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
+    const path = `v1/status?history_of=${encodeURIComponent(byId("tenant").value)}`;
+    status = await call(path, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
   } catch (error) {
     if (signal.aborted) return;
     if (error.status === 401) return askForKey();
@@ -33,8 +34,9 @@ function showState(state, text) {
 }
 
 function showLive(status) {
-  followTenants(status);
-  const view = viewOf(status, byId("tenant").value);
+  const { tenants = {}, ...shared } = status;
+  const tenant = byId("tenant").value;
+  const view = Object.hasOwn(tenants, tenant) ? { ...shared, ...tenants[tenant], tenant } : status;
   updatedAt = Date.now() / 1000;
   showState("live", "Live");
   fill("trouble");
@@ -52,7 +54,6 @@ function showTrouble(error) {
 function askForKey() {
   const wasRefused = sessionStorage.getItem(KEY_ITEM) !== null;
   sessionStorage.removeItem(KEY_ITEM);
-  trails.clear();
   cancelQuestion();
   byId("ask").reset();
   for (const slot of document.querySelectorAll("[data-slot]")) slot.replaceChildren();
