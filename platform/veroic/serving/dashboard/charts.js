@@ -60,12 +60,11 @@ function legend(entries) {
   return el("p", { class: "hint legend" }, Object.entries(entries).map(item));
 }
 
-function rateChart(history, budget, isFromPolls) {
+function rateChart(history, budget) {
   const first = history.findIndex((step) => step.decisions || step.escalations);
   const stepSeconds = history[1].time - history[0].time;
   const allSeconds = history.length * stepSeconds;
-  const period = isFromPolls ? "seen by this page yet" : `in the last ${allSeconds / 60} minutes`;
-  if (first < 0) return empty(`No decisions ${period}.`);
+  if (first < 0) return empty(`No decisions in the last ${allSeconds / 60} minutes.`);
 
   const busySeconds = allSeconds - first * stepSeconds;
   const span = SPANS_SECONDS.find((seconds) => seconds >= busySeconds) ?? allSeconds;

@@ -6,7 +6,7 @@ function showPanels(status, view) {
   fill("scope", scope(status, view));
   fill("notices", notices(status, view));
   fill("tiles", tiles(view, budget));
-  fill("rate", rateChart(view.history, budget, view !== status));
+  fill("rate", rateChart(view.history, budget));
   fill("risk", riskPanel(view));
   fill("escalated", countBars("enhanced", view.answers.enhanced, inWords));
   fill("kept", countBars("default", view.answers.default, inWords));
