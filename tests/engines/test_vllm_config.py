@@ -1,7 +1,7 @@
 import pytest
 
 from veroic.engines.config import EngineSettings
-from veroic.engines.vllm_config import llm_config_fields
+from veroic.engines.vllm_config import llm_config_fields, share_gpus
 from veroic.errors import VeroicError
 
 
@@ -34,3 +34,21 @@ def test_the_vllm_section_passes_through_and_wins():
 def test_a_misplaced_setting_is_named(vllm, message):
     with pytest.raises(VeroicError, match=message):
         llm_config_fields(EngineSettings(source="org/model", vllm=vllm))
+
+
+@pytest.mark.parametrize(
+    ("num_gpus", "num_models", "share"), [(1, 2, 0.5), (1, 3, 0.33), (2, 3, 0.5)]
+)
+def test_models_share_the_gpus_where_there_are_too_few(num_gpus, num_models, share):
+    shared = share_gpus(
+        EngineSettings(source="org/model"), num_gpus=num_gpus, num_models=num_models
+    )
+    fields = llm_config_fields(shared)
+    assert fields["placement_group_config"] == {"bundle_per_worker": {"GPU": share}}
+    assert fields["engine_kwargs"]["gpu_memory_utilization"] < share
+
+
+def test_enough_gpus_or_a_vllm_section_leave_the_settings_alone():
+    bare, explicit = EngineSettings(source="a/b"), EngineSettings(source="a/b", vllm={})
+    assert share_gpus(bare, num_gpus=2, num_models=2) is bare
+    assert share_gpus(explicit, num_gpus=0, num_models=2) is explicit

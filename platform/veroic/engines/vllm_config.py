@@ -1,9 +1,27 @@
 """An engine's settings as the fields of Ray's `LLMConfig`. Imports neither torch nor vLLM."""
 
+import math
 from typing import Any
 
 from veroic.engines.config import EngineSettings
 from veroic.errors import VeroicError
+
+SHARED_MEMORY_UTILIZATION = 0.85  # Each process also has a CUDA context outside its share.
+
+
+def share_gpus(settings: EngineSettings, *, num_gpus: float, num_models: int) -> EngineSettings:
+    """With fewer GPUs than models, one without a `vllm` section takes an equal part of a GPU.
+
+    Asking for a whole one, it would wait for ever.
+    """
+    if settings.vllm is not None or num_gpus >= num_models:
+        return settings
+    share = math.floor(100 / math.ceil(num_models / num_gpus)) / 100
+    vllm = {
+        "placement_group_config": {"bundle_per_worker": {"GPU": share}},
+        "engine_kwargs": {"gpu_memory_utilization": share * SHARED_MEMORY_UTILIZATION},
+    }
+    return settings.model_copy(update={"vllm": vllm})
 
 
 def llm_config_fields(settings: EngineSettings) -> dict[str, Any]:

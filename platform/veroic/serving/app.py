@@ -7,6 +7,7 @@ from ray.serve.config import BackpressureConfig, DeploymentActorConfig
 
 from veroic.engines.config import Role
 from veroic.engines.url import MAX_REPLY_BYTES
+from veroic.engines.vllm_config import share_gpus
 from veroic.serving import vllm_pool
 from veroic.serving.autoscaling import load_autoscaling, pool_autoscaling
 from veroic.serving.budget_actor import BudgetActor
@@ -65,6 +66,8 @@ def _bind_pool(settings: GatewaySettings, role: Role) -> serve.Application:
         "ray_actor_options": _actor_options(pool.ray_actor_options),
     }
     if on_vllm:
+        num_models = sum(each.kind == "model" for each in settings.engines.values())
+        engine = share_gpus(engine, num_gpus=vllm_pool.count_gpus(), num_models=num_models)
         return vllm_pool.bind_vllm_pool(POOL_NAMES[role], engine, options)
     if engine.kind == "model" and engine.device != "cpu" and vllm_pool.count_gpus():
         # The embedded models are small enough to share one GPU.

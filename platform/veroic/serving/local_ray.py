@@ -114,8 +114,8 @@ def _reload_authentication() -> None:
     """Ray caches its mode and token, and may have been imported before they were set."""
     from ray import _raylet
 
-    _raylet.Config.initialize("")
-    _raylet.AuthenticationTokenLoader.instance().reset_cache()
+    _raylet.Config.initialize("")  # type: ignore[attr-defined]
+    _raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from veroic.engines.vllm_engine import VllmEngine
 from veroic.serving.pools import Pool
 
 
-class VllmPool(LLMServer, Pool):  # type: ignore[misc]
+class VllmPool(LLMServer, Pool):
     """Ray's server, with the methods of every pool. It gets traffic only once it is warm."""
 
     async def __init__(self, llm_config: LLMConfig) -> None:  # type: ignore[misc]
