@@ -181,3 +181,11 @@ def test_rows_with_no_signal_and_a_perfect_large_model_train(preset):
 def test_too_little_data_is_refused(label_of, message):
     with pytest.raises(VeroicError, match=message):
         fit(relabelled(synthetic(100), label_of), CONFIG)
+
+
+def test_both_fits_share_their_features_when_only_some_rows_have_paid_signals():
+    examples = synthetic(150, paid=True).examples
+    examples[0] = replace(examples[0], paid={}, signals=Signals(features={"request_rare": 1.0}))
+    result = fit(Dataset(examples), CONFIG)
+    assert result.bundle.paid.model.encoder.features == result.bundle.free.encoder.features
+    assert result.rows[0].paid is None and result.rows[1].paid is not None

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from veroic.control.bundle import MAX_SAMPLES, Bundle, PaidFit
 from veroic.control.decider import Decider
+from veroic.control.encoder import Encoder
 from veroic.control.logistic import sigmoid
 from veroic.control.observation import Evidence, ObservationModel
 from veroic.control.price import Pricing
@@ -46,8 +48,8 @@ def fit(dataset: Dataset, config: TrainingConfig) -> Fit:
 def _fit(dataset: Dataset, settings: FitSettings, seed: int) -> Fit:
     examples = dataset.examples
     folds = assign_folds(examples, settings.num_folds, seed)
-    free_model, free = _observe(examples, folds, settings, paid=False)
-    paid_fit, paid = _fit_paid(examples, folds, free, settings)
+    free_model, free = _observe(examples, folds, settings)
+    paid_fit, paid = _fit_paid(examples, folds, free_model.encoder, free, settings)
     memory = fit_memory(
         examples,
         np.array([evidence.log_odds for evidence in free]),
@@ -87,11 +89,18 @@ def assign_folds(examples: Sequence[Example], num_folds: int, seed: int) -> np.n
 
 
 def _observe(
-    examples: Sequence[Example], folds: np.ndarray, settings: FitSettings, *, paid: bool
+    examples: Sequence[Example],
+    folds: np.ndarray,
+    settings: FitSettings,
+    free_encoder: Encoder | None = None,
 ) -> tuple[ObservationModel, list[Evidence]]:
-    full = settings.encoder == "full"
+    """The free fit or, given its encoder, the paid one."""
+    full, paid = settings.encoder == "full", free_encoder is not None
     held_out = [example for example, fold in zip(examples, folds, strict=True) if fold == 0]
     encoder = fit_encoder(examples, paid=paid, held_out=held_out, checks=full)
+    if free_encoder is not None:
+        # One actor reads the request's features from either fit.
+        encoder = structs.replace(encoder, features=free_encoder.features)
     inputs = encode(encoder, examples, paid=paid)
     model, heads = fit_observation(encoder, inputs, examples, folds, full=full)
     evidence = [
@@ -102,7 +111,11 @@ def _observe(
 
 
 def _fit_paid(
-    examples: Sequence[Example], folds: np.ndarray, free: list[Evidence], settings: FitSettings
+    examples: Sequence[Example],
+    folds: np.ndarray,
+    free_encoder: Encoder,
+    free: list[Evidence],
+    settings: FitSettings,
 ) -> tuple[PaidFit | None, dict[int, Evidence]]:
     """A second fit on the rows that have the paid signals, and their evidence by row."""
     common = [name for name in PAID_SIGNALS if _mostly_has(examples, name)]
@@ -112,7 +125,7 @@ def _fit_paid(
     ]
     if not (settings.paid_signals and common) or shortfall(subset):
         return None, {}
-    model, evidence = _observe(subset, folds[having], settings, paid=True)
+    model, evidence = _observe(subset, folds[having], settings, free_encoder)
     moves = [_gain(bought) - _gain(free[i]) for i, bought in zip(having, evidence, strict=True)]
     rise, fall = (float(np.quantile(sign * np.array(moves), PAID_REACH)) for sign in (1, -1))
     counts = [len(example.default.samples) for example in subset]
