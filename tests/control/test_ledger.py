@@ -180,3 +180,14 @@ def test_a_saved_ledger_resumes_at_its_price():
 def test_a_damaged_state_is_refused(fault):
     with pytest.raises(VeroicError, match="saved ledger"):
         Ledger.from_state(new_ledger().to_state() | fault)
+
+
+@given(st.floats(0.02, 0.5))
+def test_tied_worths_escalate_soon_after_harder_traffic(worth):
+    ledger = new_ledger()
+    run(ledger, [0.9] * 600)
+    assert run(ledger, [worth] * 200).any()
+
+
+def test_the_smallest_budget_has_a_price():
+    assert new_ledger(budget=5e-324).price == 1

@@ -25,8 +25,8 @@ MAX_BOOST = 3.0
 LONG_CREDITS = 30
 SHORT_CREDITS = 3
 """The two windows hold as many requests as earn this many credits."""
-SEED_CREDITS = 3
-"""The bundle's prices give way to live ones over the requests that earn this many credits."""
+MIN_PERIOD = 10
+"""Requests a credit, for the windows' sizes: a large budget still needs enough worths to rank."""
 MAX_WINDOW = 20_000
 SHORT_FILL = (0.4, 0.7)
 """Over these fills a lower price in the short window takes over: traffic has become easier."""
@@ -78,8 +78,9 @@ class PriceRule:
         self.pricing = pricing
         # A budget of 0 earns nothing, but saved credits still go to the best requests.
         self._pace = budget or 0.05
-        self._long = _Window(min(MAX_WINDOW, math.ceil(LONG_CREDITS / min(self._pace, 0.1))))
-        self._short = _Window(min(MAX_WINDOW, math.ceil(SHORT_CREDITS / min(self._pace, 0.1))))
+        period = min(max(1 / self._pace, MIN_PERIOD), MAX_WINDOW / LONG_CREDITS)
+        self._long = _Window(math.ceil(LONG_CREDITS * period))
+        self._short = _Window(math.ceil(SHORT_CREDITS * period))
         self.observe(worths)
 
     @property
@@ -103,12 +104,14 @@ class PriceRule:
         price = self._long_price(share)
         start, end = SHORT_FILL
         if fill > start and len(self._short.arrived) == self._short.size:
-            urgency = min(1.0, (fill - start) / (end - start))
-            price -= urgency * max(0.0, price - self._short.at(share))
+            # In this form the price lands exactly on a tied worth, and not a rounding above it.
+            recent, patience = self._short.at(share), max(0.0, (end - fill) / (end - start))
+            price = min(price, recent + patience * (price - recent))
         return max(pricing.min_gain, price)
 
     def _long_price(self, share: float) -> float:
-        trust = len(self._long.arrived) / self._long.size * LONG_CREDITS / SEED_CREDITS
+        """The bundle's price gives way to the live one while the short window fills."""
+        trust = len(self._long.arrived) / self._short.size
         if trust >= 1:
             return self._long.at(share)
         seed = self.pricing.at(share)
