@@ -1,6 +1,7 @@
 """Typed settings that refuse unknown keys, and the reader of their YAML files."""
 
 import difflib
+import re
 from collections.abc import Collection, Iterable
 from typing import Any, Self
 
@@ -36,7 +37,9 @@ def refuse_unknown_keys(keys: Iterable[Any], known: Collection[str]) -> None:
         if key not in known:
             close = difflib.get_close_matches(str(key).lower(), known, n=1)
             fix = f"did you mean {close[0]!r}?" if close else f"use {list(known)}"
-            raise ValueError(f"unknown key {key!r}: {fix}")
+            # Anything but a word could be a secret, put in the wrong place.
+            is_word = close or re.fullmatch(r"[A-Za-z_]{1,30}", str(key))
+            raise ValueError(f"unknown key{f' {key!r}' if is_word else ''}: {fix}")
 
 
 def describe_faults(error: ValidationError) -> str:
@@ -68,6 +71,11 @@ def read_yaml(uri: str) -> Any:
         return yaml.load(read_bytes(uri), _Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise VeroicError(f"{uri}{line}: not valid YAML: {error.problem}") from None
+        problem = re.sub(r"\b(alias|tag|handle) .*", r"\1", error.problem or "")
+        raise VeroicError(f"{uri}{line}: not valid YAML: {problem}") from None
+    except (ValueError, KeyError):
+        raise VeroicError(
+            f"{uri}: a value looks like a date or a number but is none: quote it"
+        ) from None
     except (yaml.YAMLError, RecursionError) as error:
         raise VeroicError(f"{uri}: not valid YAML ({error}); save it as UTF-8") from None

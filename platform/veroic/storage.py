@@ -66,5 +66,10 @@ def write_bytes(uri: str, content: bytes, *, private: bool = False) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)  # Or a power cut could bring the old file back.
+        finally:
+            os.close(folder)
     finally:
         partial.unlink(missing_ok=True)

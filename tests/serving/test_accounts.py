@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shutil
 import tempfile
 from pathlib import Path
 from unittest.mock import patch
@@ -31,7 +32,7 @@ def credits(accounts):
 async def request(accounts, *, escalate=True):
     account = accounts.by_tenant["team"]
     account.enter(Entry.EARN, [0.5])
-    return bool(escalate and account.enter(Entry.RESERVE, []) and await accounts.secure())
+    return bool(escalate and account.enter(Entry.RESERVE, []) and await accounts.secure([account]))
 
 
 @given(st.lists(st.sampled_from(["risky"] * 4 + ["safe"] * 4 + ["save", "pause", "crash"])))
@@ -57,7 +58,8 @@ def test_no_crash_lets_any_window_pass_the_cap(steps):
 async def test_a_clean_stop_keeps_the_balance_and_a_crash_forgets_it(tmp_path):
     accounts = start(tmp_path)
     assert await request(accounts)
-    assert credits(start(tmp_path)) == 0
+    shutil.copytree(tmp_path, tmp_path.with_name("crashed"))
+    assert credits(start(tmp_path.with_name("crashed"))) == 0
     await accounts.save(is_stopping=True)
     assert credits(start(tmp_path)) == BURST - 1
 
@@ -73,7 +75,6 @@ async def test_saved_credits_go_to_one_of_two_overlapping_actors(tmp_path):
     old = start(tmp_path)
     await old.save()
     new = start(tmp_path)
-    await new.save()
     assert not await request(old)
     assert (credits(old), credits(new)) == (0, BURST)
     assert [await request(old) for _ in range(4)] == [False, False, False, True]
@@ -84,6 +85,7 @@ async def test_nothing_is_granted_that_the_disk_would_give_again(tmp_path):
     with patch.object(module, "write_state", side_effect=OSError("No space left on device")):
         assert not await request(accounts)
     assert "No space" in accounts.fault
+    assert credits(accounts) == BURST
 
 
 def test_a_damaged_ledger_is_kept_and_gives_no_credit(tmp_path):
@@ -98,7 +100,8 @@ def test_a_newer_ledger_is_refused(tmp_path):
         start(tmp_path)
 
 
-def test_the_first_released_format_opens_whole():
-    account = Accounts(str(Path(__file__).parent / "stored" / "v1")).by_tenant["default"]
+def test_the_first_released_format_opens_whole(tmp_path):
+    shutil.copytree(Path(__file__).parent / "stored" / "v1", tmp_path, dirs_exist_ok=True)
+    account = Accounts(str(tmp_path)).by_tenant["default"]
     assert (account.ledger.credits, account.ledger.budget) == (9, 0.2)
     assert account.totals["answers", "enhanced", "risky"] == 1

@@ -103,6 +103,10 @@ def test_an_empty_keys_file_lets_nobody_in(tmp_path):
         "tenants: {admin: sk-secret}",
         "tenants: {a: sk-secret, a: other}",
         "a: sk-secret",
+        "tenants: {a: {key:sk-secret, budget: 0.1}}",
+        "tenants: {a: *sk-secret}",
+        "tenants: {a: !sk-secret x}",
+        "tenants: {a: {key: sk-secret, budget: 2027-02-30}}",
     ],
 )
 def test_a_faulty_keys_file_is_refused_without_quoting_the_key(tmp_path, text):

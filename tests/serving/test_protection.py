@@ -1,13 +1,15 @@
 """The breaker, the bounds on open work, and serving without the Budget actor."""
 
 import asyncio
+import socket
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 
 import openai
 import pytest
 
-from tests.support.drafts import GOOD, LARGE, ask, at_once, stream, verdict
+from tests.support.drafts import BAD, GOOD, LARGE, ask, at_once, stream, verdict
 from tests.support.gateway import wait_until
 from tests.support.in_process import LocalBudget, in_process
 from tests.support.upstream import Reply
@@ -16,6 +18,7 @@ from veroic.control.decider import Decider
 from veroic.serving.budget import Budget
 from veroic.serving.config import BreakerSettings, GatewaySettings
 from veroic.serving.gate import EnhancedGate
+from veroic.serving.key_watcher import KeyWatcher
 from veroic.serving.keys import TenantSettings
 from veroic.serving.link import BudgetLink
 from veroic.serving.messages import Entry
@@ -47,7 +50,7 @@ def test_a_full_pool_costs_no_credit(small, large):
 
 def test_unmet_demand_counts_up_to_the_budgets_rate():
     gate = EnhancedGate(BreakerSettings(), lambda: 0)
-    assert gate.obstacle() == "enhanced_cold"
+    assert gate.obstacle("team") == "enhanced_cold"
     for _ in range(100):
         gate.count_earned(0.05)
         gate.count_unmet()
@@ -115,3 +118,48 @@ def test_the_least_recently_used_stream_is_forgotten():
     tenant.stream("c")
     assert tenant.stream("a") is first
     assert tenant.stream("b") is not second
+
+
+TWO_TENANTS = {"VEROIC_API_KEYS": "noisy=noisy,quiet=quiet"}
+
+
+def test_one_tenants_failures_open_only_its_own_breaker(small, large):
+    large.script(Reply(status=500))
+    with in_process(small, large, breaker={"max_failures": 1}, env=TWO_TENANTS) as gateway:
+        replies = [ask(gateway.client_for(key), "bad") for key in ("noisy", "noisy", "quiet")]
+    assert [verdict(reply)[1] for reply in replies] == ["enhanced_failed", "enhanced_down", "risky"]
+
+
+def test_stalled_uploads_neither_shut_others_out_nor_last(small, large):
+    head = b"POST /v1/chat/completions HTTP/1.1\r\nhost: a\r\nauthorization: Bearer noisy\r\n"
+    limits = {"limits": {"max_open_requests": 4}, "timeouts": {"upload_seconds": 2}}
+    with in_process(small, large, env=TWO_TENANTS, **limits) as gateway, ExitStack() as stack:
+        address = ("127.0.0.1", gateway.http.base_url.port)
+        uploads = [stack.enter_context(socket.create_connection(address)) for _ in range(4)]
+        for upload in uploads:
+            upload.sendall(head + b"content-length: 9\r\n\r\n{")
+        assert ask(gateway.client_for("quiet")).choices
+        assert sorted(upload.recv(12)[-3:] for upload in uploads) == [b"408"] * 3 + [b"429"]
+
+
+def test_a_forced_route_holds_back_a_request_in_flight(small, large):
+    small.reply = replace(BAD, delay=1.5)
+    with in_process(small, large) as gateway:
+
+        def force():
+            wait_until(lambda: small.calls)
+            gateway.request("POST", "/v1/admin/set", json={"route": "default"})
+
+        reply, _ = at_once(lambda job: job(), [lambda: ask(gateway.client), force])
+    assert (verdict(reply), large.calls) == (("default", "forced"), [])
+
+
+def test_a_restarted_actor_has_the_last_good_keys(tmp_path):
+    keys = tmp_path / "keys.yaml"
+    keys.write_text("tenants: {team: {key: sk-team, budget: 0.2}}")
+    good = KeyWatcher(str(keys), str(tmp_path)).first()
+    keys.write_text("tenants: {team")
+    successor = KeyWatcher(str(keys), str(tmp_path))
+    assert successor.first() == good
+    assert "last good keys" in successor.fault
+    assert "sk-team" not in (tmp_path / "keys.json").read_text()

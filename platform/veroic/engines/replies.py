@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 DONE = b"data: [DONE]\n\n"
 
+_MAX_TOKENS = 1 << 40
+
 # Strings that a stream may repeat. All others are pieces of a longer string.
 _WHOLE_STRINGS = frozenset({"role", "id", "type", "name", "finish_reason", "stop_reason"})
 # What reading a reply of the wrong shape raises.
@@ -113,6 +115,7 @@ class StreamAssembler:
         self._deltas: dict[int, list[Json]] = {}
         self._logprobs: dict[int, list[float | None]] = {}
         self._endings: dict[int, Json] = {}
+        self._call_ids: dict[int, list[str]] = {}
         self._body: Json = {}
 
     def feed(self, events: bytes) -> None:
@@ -121,7 +124,7 @@ class StreamAssembler:
         with _reading_chunks():
             for chunk in _decode_with_nan(_CHUNKS, b"[" + b",".join(payloads) + b"]"):
                 _raise_reported_error(chunk)
-                if not self._body or chunk.get("usage"):
+                if not self._body.get("model") or chunk.get("usage"):
                     self._body |= chunk
                 for choice in chunk.get("choices") or ():
                     self._add(choice)
@@ -131,6 +134,8 @@ class StreamAssembler:
         if index not in self._deltas:
             self._deltas[index], self._logprobs[index] = [], []
         if delta := choice.get("delta"):
+            if calls := delta.get("tool_calls"):
+                self._number_calls(self._call_ids.setdefault(index, []), calls)
             self._deltas[index].append(delta)
         if logprobs := choice.get("logprobs"):
             self._logprobs[index] += [
@@ -146,6 +151,15 @@ class StreamAssembler:
             self._endings[index] = ending
         if delta or logprobs:
             self._pending.setdefault(index, []).append(choice)
+
+    @staticmethod
+    def _number_calls(ids: list[str], calls: list[Json]) -> None:
+        """Some servers give no index. A new id then starts the next call."""
+        for call in calls:
+            if call.get("id") and call["id"] not in ids:
+                ids.append(call["id"])
+            if call.get("index") is None:
+                call["index"] = max(len(ids) - 1, 0)
 
     def drain(self) -> list[Json]:
         """The choices' deltas since the last call. Finish reasons are in `endings`."""
@@ -205,7 +219,7 @@ def _merge(pieces: Iterable[Json]) -> Json:
         if key == "tool_calls":
             calls: dict[int, list[Json]] = {}
             for call in chain.from_iterable(values):
-                calls.setdefault(call.get("index", 0), []).append(call)
+                calls.setdefault(call["index"], []).append(call)
             if calls:
                 merged[key] = [_merge(call) for call in calls.values()]
         elif len(values) == 1:
@@ -231,9 +245,9 @@ def _decode_with_nan(decoder: "msgspec.json.Decoder[T]", raw: bytes) -> T:
 
 
 def _raise_reported_error(reply: Json) -> None:
-    if error := reply.get("error"):
-        message = error.get("message") if isinstance(error, dict) else error
-        raise EngineError(f"the model reported: {message}", worked=True)
+    """Its text stays out: only an engine knows which key to strike from it."""
+    if reply.get("error"):
+        raise EngineError("the model's server sent an error in place of a reply", worked=True)
 
 
 def _draft(message: Json, finish_reason: Any, logprobs: list[float | None]) -> Draft:
@@ -252,4 +266,5 @@ def _numbers(raw: Raw | None) -> list[float | None]:
 
 def _usage(body: Json) -> Usage:
     usage = body.get("usage") or {}
-    return Usage(int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0))
+    counts = (int(usage.get(name) or 0) for name in Usage.__struct_fields__)
+    return Usage(*(min(max(count, 0), _MAX_TOKENS) for count in counts))

@@ -155,6 +155,8 @@ class UrlEngine:
             _drop_fields(body, refused[0])
             dropped.append(refused[0])
         for word in dropped:
+            if any(word in field for field in body):
+                continue  # A field of this one client's may be the cause.
             if word not in self._refused_until:
                 field = _OPTIONAL_FIELDS[word][0]
                 logger.warning("The %s model's server refuses %s: going without", self._role, field)

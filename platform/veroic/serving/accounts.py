@@ -9,6 +9,8 @@ import asyncio
 import logging
 import time
 import uuid
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -25,6 +27,7 @@ from veroic.text.chat import Json
 logger = logging.getLogger("ray.serve")
 
 PAUSE_SECONDS = 1.0
+_SUPERSEDED = "another Budget actor has taken over the state folder, so this one saves nothing"
 
 
 class _StoredAccount(Struct):
@@ -75,15 +78,27 @@ class Accounts:
         self.fault: str | None = None
         self.by_tenant: dict[str, Account] = {}
         try:
-            stored = read_state(self._uri, _StoredLedger)
+            self._take_over()
         except DamagedStateError:
             logger.warning("%s is damaged, so every ledger starts with no credit.", self._uri)
-            storage.write_bytes(f"{self._uri}.damaged", storage.read_bytes(self._uri), private=True)
-            stored, self._knows_all = None, False
-        for name, account in stored.accounts.items() if stored else ():
-            ledger = Ledger.from_state(account.ledger)
+            copy = storage.join(state_uri, "ledger.json.damaged")
+            storage.write_bytes(copy, storage.read_bytes(self._uri), private=True)
+            self.by_tenant, self._knows_all = {}, False
+
+    def _take_over(self) -> None:
+        """Read the file and claim it at once, so that an earlier actor stops drawing on it."""
+        stored = read_state(self._uri, _StoredLedger)
+        if stored is None:
+            return
+        for name, account in stored.accounts.items():
+            try:
+                ledger = Ledger.from_state(account.ledger)
+            except VeroicError as error:
+                raise DamagedStateError(str(error)) from None
             self.by_tenant[name] = Account(ledger, account.bundle, stored_credits=ledger.credits)
             self.by_tenant[name].totals.update(account.totals)
+        with suppress(OSError):  # Then no save succeeds either, and nothing saved is spent.
+            self._write(_StoredLedger(writer=self._writer, accounts=stored.accounts))
 
     def configure(self, tenant: str, *, budget: float, burst: float, decider: Decider) -> None:
         """Open the tenant's account, or bring it up to date. Only a new one gets credit."""
@@ -101,10 +116,12 @@ class Accounts:
             # While the file does not name the tenant, a successor would take it to be new.
             self.by_tenant[tenant] = Account(ledger, decider.bundle.id, stored_credits=burst)
 
-    async def secure(self) -> bool:
-        """Make the disk safe for the reservations so far. False means: grant none of them."""
-        while any(a.ledger.credits < a.stored_credits for a in self.by_tenant.values()):
+    async def secure(self, granted: Sequence[Account]) -> bool:
+        """Make the disk safe for one grant to each of these. False means: they are withdrawn."""
+        while any(account.ledger.credits < account.stored_credits for account in granted):
             if not await self.save():
+                for account in () if self.is_superseded else granted:
+                    account.ledger.refund()
                 return False
         return True
 
@@ -125,7 +142,7 @@ class Accounts:
             except (OSError, VeroicError) as error:
                 self.fault = f"the ledger cannot be saved: {error}"
                 return False
-            self.fault = None
+            self.fault = _SUPERSEDED if self.is_superseded else None
             for name, written in stored.accounts.items():
                 account = self.by_tenant[name]
                 if self.is_superseded:  # The successor has the saved credits.

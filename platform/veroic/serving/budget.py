@@ -12,16 +12,17 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from veroic import storage
 from veroic.control.bundle import Bundle, load_bundle
 from veroic.control.decider import Decider
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
 from veroic.serving import status
 from veroic.serving.accounts import Accounts
+from veroic.serving.background import repeat
 from veroic.serving.choices import Choices
 from veroic.serving.config import GatewaySettings, Routing
-from veroic.serving.keys import Keyring, read_keyring
+from veroic.serving.key_watcher import KeyWatcher
+from veroic.serving.keys import Keyring
 from veroic.serving.messages import SYNC_SECONDS, Directives, Reply, Report
 from veroic.serving.preflight import check_bundle
 from veroic.serving.tally import add, total_of
@@ -48,11 +49,15 @@ class Budget:
         self._changing = asyncio.Lock()
         self._bundles: dict[str, Bundle] = {}
         self.pool_replicas: dict[Role, int] = {}
-        self._keyring, self._tenant_bundles = self._read_keys()
+        self._keys = KeyWatcher(settings.keys_file, state_uri)
+        self._keyring = self._keys.first()
+        self._tenant_bundles = self._read_bundles(self._keyring)
         self._directives = self._issue_directives()
 
     async def run(self) -> None:
-        await asyncio.gather(self._keep_saved(), self._follow_keys())
+        await asyncio.gather(
+            repeat(self._accounts.save, SAVE_SECONDS), repeat(self._follow_keys, KEYS_POLL_SECONDS)
+        )
 
     async def sync(self, report: Report) -> Reply:
         now = time.time()
@@ -68,7 +73,12 @@ class Budget:
         if not report.models.items() <= self._models.items():
             self._models |= report.models
             self._warn_of("bundle", lambda: self._check(self._choices.bundle))
-        if any(grants) and not await self._accounts.secure():
+        granted = [
+            accounts[line[0]]
+            for line, answer in zip(report.entries, answers, strict=True)
+            if answer
+        ]
+        if granted and not await self._accounts.secure(granted):
             grants = [False] * len(grants)
         is_current = report.version == self._directives.version
         active = {name for name, _, _ in report.entries} if any(grants) and is_current else accounts
@@ -134,7 +144,9 @@ class Budget:
             "history": status.history(recents, now),
             **shared,
             "unrecorded_rows": round(totals[("unrecorded",)]),
-            "warnings": list(filter(None, [*self._warnings.values(), self._accounts.fault])),
+            "warnings": list(
+                filter(None, [*self._warnings.values(), self._accounts.fault, self._keys.fault])
+            ),
             "tenants": tenants,
         }
 
@@ -206,9 +218,8 @@ class Budget:
         else:
             self._warnings.pop(topic, None)
 
-    def _read_keys(self) -> tuple[Keyring, dict[str, Bundle]]:
+    def _read_bundles(self, keyring: Keyring) -> dict[str, Bundle]:
         """A tenant's faulty bundle must not hold up a revocation, so it is only warned of."""
-        keyring = read_keyring(self._settings.keys_file)
         bundles: dict[str, Bundle] = {}
 
         def load(name: str, uri: str | None) -> None:
@@ -217,30 +228,10 @@ class Budget:
 
         for name, tenant in keyring.tenants.items():
             self._warn_of(f"bundle of {name}", partial(load, name, tenant.bundle))
-        return keyring, bundles
+        return bundles
 
     async def _follow_keys(self) -> None:
-        """Load the keys file once it has changed and then settled: editors write in steps."""
-        uri = self._settings.keys_file
-        loaded = previous = None
-        while uri is not None:
-            await asyncio.sleep(KEYS_POLL_SECONDS)
-            try:
-                content = await asyncio.to_thread(storage.read_bytes, uri)
-                if content == previous != loaded:
-                    loaded = content
-                    self._keyring, self._tenant_bundles = await asyncio.to_thread(self._read_keys)
-                    self._directives = self._issue_directives()
-                    self._warnings.pop("keys", None)
-                previous = content
-            except VeroicError as error:
-                warning = f"the last good keys are still in use: {error}"
-                if self._warnings.get("keys") != warning:
-                    logger.warning("%s", warning)
-                self._warnings["keys"] = warning
-                loaded = None
-
-    async def _keep_saved(self) -> None:
-        while True:
-            await self._accounts.save()
-            await asyncio.sleep(SAVE_SECONDS)
+        if keyring := await asyncio.to_thread(self._keys.poll):
+            self._tenant_bundles = await asyncio.to_thread(self._read_bundles, keyring)
+            self._keyring = keyring
+            self._directives = self._issue_directives()

@@ -10,6 +10,7 @@ from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
 
 from veroic.engines.config import Role
+from veroic.serving.background import repeat
 from veroic.serving.budget import Budget
 from veroic.serving.config import POOL_NAMES, GatewaySettings
 from veroic.serving.metrics import LedgerGauges
@@ -31,14 +32,12 @@ class BudgetActor(Budget):
         check_exposure(self._keyring, host)
         self._application = serve.get_deployment_actor_context().deployment_id.app_name
         self.pool_replicas = await asyncio.to_thread(self._count_replicas)
-        self._work = asyncio.gather(self.run(), self._watch())
+        self._gauges = LedgerGauges()
+        self._work = asyncio.gather(self.run(), repeat(self._watch, POLL_SECONDS))
 
     async def _watch(self) -> None:
-        gauges = LedgerGauges()
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            gauges.publish(self._accounts)
-            self.pool_replicas = await asyncio.to_thread(self._count_replicas)
+        self._gauges.publish(self._accounts)
+        self.pool_replicas = await asyncio.to_thread(self._count_replicas)
 
     def _count_replicas(self) -> dict[Role, int]:
         """Blocks. While Serve's controller is away the last counts stand."""

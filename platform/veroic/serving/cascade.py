@@ -63,11 +63,11 @@ class Cascade:
         try:
             completion, stream = await self._models.draft(turn, hold_seconds)
         except EngineError as error:
-            if ban or is_trial or not await self._fall_back(turn, error, out):
+            if is_trial or self._judge.ban(turn) or not await self._fall_back(turn, error, out):
                 raise
             return
 
-        obstacle = ban
+        obstacle = self._judge.ban(turn)  # The operator may have forced the route meanwhile.
         if completion is None:
             assert stream
             turn.reason = live_reason or "held_too_long"

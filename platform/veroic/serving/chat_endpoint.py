@@ -1,23 +1,23 @@
 """`POST /v1/chat/completions`, as plain ASGI, since it is the hot path."""
 
-import logging
 import re
-import traceback
 from collections.abc import Iterable, Mapping
 
 from starlette.types import Receive, Scope, Send
 
 from veroic.engines.protocol import EngineError
 from veroic.serving.api_errors import ApiError
+from veroic.serving.background import log_failure
 from veroic.serving.chat_request import parse_chat_request
 from veroic.serving.completion_ids import new_id
 from veroic.serving.config import Routing
 from veroic.serving.gateway import Gateway
+from veroic.serving.keys import ADMIN_TENANT
 from veroic.serving.responder import Responder
 from veroic.serving.tenant import Tenant
 from veroic.serving.turn import Turn
 
-logger = logging.getLogger("ray.serve")
+RESERVED_SHARE = 0.25
 
 _TRACING_HEADERS = {name.encode(): name for name in ("x-request-id", "traceparent", "tracestate")}
 _is_plain = re.compile(rb"[ -~]{1,512}").fullmatch
@@ -36,7 +36,6 @@ class ChatEndpoint:
         gateway, out, headers = self._gateway, Responder(send), dict(scope["headers"])
         pool = scope.get("path_params", {}).get("role")
         tenant = turn = None
-        self._num_open += 1
         try:
             if pool:
                 admin = gateway.authenticate_admin(headers.get(b"authorization"))
@@ -44,23 +43,38 @@ class ChatEndpoint:
             else:
                 tenant, _ = gateway.authenticate(headers.get(b"authorization"))
                 gateway.limit_rate(tenant)
-            if self._num_open > self._limits.max_open_requests:
-                raise ApiError(429, "too many requests are open: retry shortly", code="overloaded")
-            body = await read_body(headers, receive, self._limits.max_body_bytes)
-            turn = self._new_turn(tenant, body, headers)
-            if pool:
-                await gateway.cascade.pass_through(turn, gateway.role(pool), "passthrough", out)
-            else:
-                await gateway.cascade.answer(turn, self._alias(turn.chat.model), out)
+            self._take_place(tenant)
+            try:
+                body = await gateway.read_body(headers, receive, self._limits.max_body_bytes)
+                turn = self._new_turn(tenant, body, headers)
+                if pool:
+                    await gateway.cascade.pass_through(turn, gateway.role(pool), "passthrough", out)
+                else:
+                    await gateway.cascade.answer(turn, self._alias(turn.chat.model), out)
+            finally:
+                self._num_open -= 1
+                tenant.num_open -= 1
+                for stream in turn.streams if turn else ():
+                    stream.close()
         except Exception as error:
-            failure = error if isinstance(error, ApiError | EngineError) else internal_error(error)
+            failure = error if isinstance(error, ApiError | EngineError) else _internal(error)
             if tenant:
                 tenant.tally["errors", str(failure.status)] += 1
             await out.fail(failure)
-        finally:
-            self._num_open -= 1
-            for stream in turn.streams if turn else ():
-                stream.close()
+
+    def _take_place(self, tenant: Tenant) -> None:
+        """The last quarter of the places is shared out, so that no tenant can shut out the rest."""
+        limit = self._limits.max_open_requests
+        if self._num_open >= limit * (1 - RESERVED_SHARE):
+            names = self._gateway.link.directives.keyring.tenants
+            num_tenants = len(names) - (ADMIN_TENANT in names)
+            is_over_share = (
+                num_tenants > 1 and tenant.num_open >= limit * RESERVED_SHARE / num_tenants
+            )
+            if is_over_share or self._num_open >= limit:
+                raise ApiError(429, "too many requests are open: retry shortly", code="overloaded")
+        self._num_open += 1
+        tenant.num_open += 1
 
     def _new_turn(self, tenant: Tenant, body: bytes, headers: Mapping[bytes, bytes]) -> Turn:
         tracing = {
@@ -82,18 +96,6 @@ class ChatEndpoint:
         return self._aliases[model]
 
 
-async def read_body(headers: Mapping[bytes, bytes], receive: Receive, max_bytes: int) -> bytes:
-    pieces, size = [], 0
-    declared = int(headers.get(b"content-length", 0))
-    while max(size, declared) <= max_bytes:
-        message = await receive()
-        pieces.append(message.get("body", b""))
-        size += len(pieces[-1])
-        if not message.get("more_body") and size <= max_bytes:
-            return b"".join(pieces)
-    raise ApiError(413, f"the body is larger than {max_bytes} bytes", code="request_too_large")
-
-
 def unknown_model(model: str, names: Iterable[str]) -> ApiError:
     return ApiError(
         404,
@@ -103,8 +105,6 @@ def unknown_model(model: str, names: Iterable[str]) -> ApiError:
     )
 
 
-def internal_error(error: Exception) -> ApiError:
-    """Logs where it happened but not its message, which could quote a prompt or an answer."""
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("%s while answering a request:\n%s", type(error).__name__, frames)
+def _internal(error: Exception) -> ApiError:
+    log_failure(error, "while answering a request")
     return ApiError(500, "Veroic failed on this request; its log has the place")

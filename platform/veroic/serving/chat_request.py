@@ -15,7 +15,7 @@ from veroic.text.chat import Json
 T = TypeVar("T")
 
 MAX_DEPTH = 100
-MAX_CONTAINERS = 200_000
+MAX_VALUES = 250_000
 
 
 class Options(Struct, forbid_unknown_fields=True, frozen=True):
@@ -43,6 +43,7 @@ class _Known(Struct):
     n: Annotated[int, Meta(ge=1)] | None = None
     best_of: Annotated[int, Meta(ge=1)] | None = None
     logprobs: bool | None = None
+    top_logprobs: int | None = None
     tools: list[Json] | None = None
     response_format: Json | None = None
     veroic: Options | None = None
@@ -72,6 +73,8 @@ def parse_chat_request(raw: bytes, headers: Mapping[bytes, bytes], limits: Limit
     known = convert(body, _Known)
     if max(known.n or 1, known.best_of or 1) > limits.max_choices:
         raise ApiError(400, f"ask for at most {limits.max_choices} choices", param="n")
+    if known.top_logprobs and not known.logprobs:
+        raise ApiError(400, "top_logprobs needs logprobs: true", param="top_logprobs")
     for field in _GATEWAY_FIELDS:
         body.pop(field, None)
     return ChatRequest(
@@ -85,6 +88,8 @@ def parse_chat_request(raw: bytes, headers: Mapping[bytes, bytes], limits: Limit
 
 
 def decode_body(raw: bytes) -> Json:
+    if len(raw) > MAX_VALUES and _count_values(raw) > MAX_VALUES:
+        raise ApiError(413, f"the body holds more than {MAX_VALUES} JSON values")
     try:
         body = msgspec.json.decode(raw)
     except RecursionError:
@@ -94,7 +99,6 @@ def decode_body(raw: bytes) -> Json:
     if not isinstance(body, dict):
         raise ApiError(400, "the body must be a JSON object")
     level: list[Any] = [body]
-    num_containers = 0
     for _ in range(MAX_DEPTH):
         level = [
             child
@@ -104,9 +108,6 @@ def decode_body(raw: bytes) -> Json:
         ]
         if not level:
             return body
-        num_containers += len(level)
-        if num_containers > MAX_CONTAINERS:
-            raise ApiError(413, f"the body holds more than {MAX_CONTAINERS} objects and arrays")
     raise _too_deep()
 
 
@@ -133,6 +134,13 @@ def _header_options(headers: Mapping[bytes, bytes]) -> Json:
             expected = {"escalate": "true or false", "stream": "UTF-8", "tests": "a JSON array"}
             raise ApiError(400, f"{header.decode()} must be {expected[name]}") from None
     return options
+
+
+def _count_values(raw: bytes) -> int:
+    """Without decoding them, as millions of small values take seconds."""
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    outside_strings = b"".join(unescaped.split(b'"', 4 * MAX_VALUES + 4)[::2])
+    return sum(map(outside_strings.count, (b",", b"[", b"{")))
 
 
 def _too_deep() -> ApiError:

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from veroic import storage
 from veroic.data.recorder import DEFAULT_MAX_BYTES
@@ -24,7 +24,7 @@ POOL_NAMES: dict[Role, str] = {
 
 Routing = Literal["auto", "default", "enhanced"]
 Share = Annotated[float, Field(ge=0, le=1)]
-Burst = Annotated[float, Field(ge=1)]
+Burst = Annotated[float, Field(ge=1, le=1e9)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0)]
 
@@ -40,6 +40,8 @@ class Replicas(Settings):
     def _accept_range(cls, values: Any) -> Any:
         if not isinstance(values, int | str):
             return values
+        if isinstance(values, int) and values > 60:
+            raise ValueError('YAML reads MIN:MAX as one number in base 60: quote it, as in "1:4"')
         least, _, most = str(values).partition(":")
         return {"min": least, "max": most or least}
 
@@ -47,8 +49,6 @@ class Replicas(Settings):
     def _check_order(self) -> Self:
         if self.min > self.max:
             raise ValueError(f"the minimum ({self.min}) is above the maximum ({self.max})")
-        if self.min == self.max > 60:
-            raise ValueError('YAML reads MIN:MAX as one number in base 60: quote it, as in "1:4"')
         return self
 
 
@@ -83,6 +83,8 @@ class Timeouts(Settings):
 
     default_seconds: Seconds = 300
     enhanced_seconds: Seconds = 240
+    upload_seconds: Seconds = 60
+    """For a client to send its request's body."""
     paid_seconds: Seconds = 30
     drain_seconds: Seconds = 60
     """How long a stopping replica waits for its open requests."""
@@ -124,6 +126,11 @@ class GatewaySettings(Settings):
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
     breaker: BreakerSettings = BreakerSettings()
+
+    @field_validator("record", "shadow", mode="before")
+    @classmethod
+    def _accept_off(cls, value: Any) -> Any:
+        return None if value is False else value
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:

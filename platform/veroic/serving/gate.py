@@ -1,6 +1,7 @@
 """Whether the enhanced engine can take a call now, and how much is being asked of it."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 
 from veroic.engines.protocol import EngineError
@@ -10,31 +11,47 @@ POOL_COLD = "pool_cold"
 SERVICE_TIME_SMOOTHING = 0.1
 
 
+class _Breaker:
+    """Opens after a run of failures. After each rest, one call finds out whether they go on."""
+
+    def __init__(self, settings: BreakerSettings) -> None:
+        self._settings = settings
+        self.num_failures = 0
+        self._rest_until = 0.0
+
+    @property
+    def is_open(self) -> bool:
+        has_failed = self.num_failures >= self._settings.max_failures
+        return has_failed and time.monotonic() < self._rest_until
+
+    def rest(self) -> None:
+        self._rest_until = time.monotonic() + self._settings.rest_seconds
+
+
 class EnhancedGate:
-    """One replica's view: its share of the pool's capacity, a circuit breaker, and the demand."""
+    """One replica's view: its share of the pool's capacity, circuit breakers, and the demand.
+
+    A call that reached the model may have failed by its own fault, so it counts against its
+    tenant's breaker. One that did not counts against the breaker of all, whose key is None.
+    """
 
     def __init__(self, breaker: BreakerSettings, capacity: Callable[[], float]) -> None:
-        self._breaker = breaker
+        self._breakers: dict[str | None, _Breaker] = defaultdict(lambda: _Breaker(breaker))
         self._capacity = capacity
         self._num_open = 0
-        self._num_failures = 0
-        self._rest_until = 0.0
         self._service_time_s: float | None = None
         self._counted_at = time.monotonic()
         self._num_met = self._num_unmet = 0
         self._unspent = 0.0
 
-    def obstacle(self) -> str | None:
+    def obstacle(self, tenant: str) -> str | None:
         """The reason for which a call would not be made."""
         capacity = self._capacity()
         if not capacity:
             return "enhanced_cold"
         if self._num_open >= capacity:
             return "enhanced_full"
-        # After the rest, one call at a time finds out whether the engine is back.
-        if self._num_failures >= self._breaker.max_failures and (
-            self._num_open or time.monotonic() < self._rest_until
-        ):
+        if self._breakers[None].is_open or self._breakers[tenant].is_open:
             return "enhanced_down"
         return None
 
@@ -45,17 +62,20 @@ class EnhancedGate:
     def close(self) -> None:
         self._num_open -= 1
 
-    def count_call(self) -> None:
+    def count_call(self, tenant: str | None) -> None:
         self._num_met += 1
+        for key in (None, tenant):
+            self._breakers[key].rest()
 
-    def count_result(self, seconds: float, error: EngineError | None) -> None:
+    def count_result(self, tenant: str, seconds: float, error: EngineError | None) -> None:
         if error is None:
-            self._num_failures = 0
+            self._breakers[None].num_failures = self._breakers[tenant].num_failures = 0
             mean = seconds if self._service_time_s is None else self._service_time_s
             self._service_time_s = mean + SERVICE_TIME_SMOOTHING * (seconds - mean)
         elif error.status >= 500 and error.code != POOL_COLD:
-            self._num_failures += 1
-            self._rest_until = time.monotonic() + self._breaker.rest_seconds
+            breaker = self._breakers[tenant if error.worked else None]
+            breaker.num_failures += 1
+            breaker.rest()
 
     def count_unmet(self) -> None:
         self._num_unmet += 1

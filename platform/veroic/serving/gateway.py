@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
+from starlette.types import Receive
+
 from veroic.engines.build import build_engine
 from veroic.engines.config import Role
 from veroic.engines.protocol import Engine, EngineError
@@ -94,6 +96,23 @@ class Gateway:
                 code="rate_limit_exceeded",
                 retry_after=math.ceil(wait),
             )
+
+    async def read_body(
+        self, headers: Mapping[bytes, bytes], receive: Receive, max_bytes: int
+    ) -> bytes:
+        pieces, size = [], 0
+        declared = int(headers.get(b"content-length", 0))
+        try:
+            async with asyncio.timeout(self.settings.timeouts.upload_seconds):
+                while max(size, declared) <= max_bytes:
+                    message = await receive()
+                    pieces.append(message.get("body", b""))
+                    size += len(pieces[-1])
+                    if not message.get("more_body") and size <= max_bytes:
+                        return b"".join(pieces)
+        except TimeoutError:
+            raise ApiError(408, "the request's body did not arrive in time") from None
+        raise ApiError(413, f"the body is larger than {max_bytes} bytes", code="request_too_large")
 
     def role(self, name: str) -> Role:
         for role in self.settings.engines:

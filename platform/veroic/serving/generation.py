@@ -83,6 +83,9 @@ class LiveStream:
                     self._has_news.set()
         except TimeoutError:
             raise _timed_out(timeout_s) from None
+        except EngineError as error:
+            error.worked |= self.assembler.has_output
+            raise
         return self.assembler.completion()
 
 

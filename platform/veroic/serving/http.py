@@ -14,7 +14,7 @@ from veroic.data.recording import Probability
 from veroic.engines.protocol import EngineError
 from veroic.errors import VeroicError
 from veroic.serving.api_errors import ApiError, error_body, error_headers
-from veroic.serving.chat_endpoint import ChatEndpoint, read_body, unknown_model
+from veroic.serving.chat_endpoint import ChatEndpoint, unknown_model
 from veroic.serving.chat_request import convert, decode_body
 from veroic.serving.client import BundleFiles
 from veroic.serving.completion_ids import is_owner
@@ -95,7 +95,7 @@ def _add_client_routes(app: FastAPI, gateway: Gateway) -> None:
     async def feedback(request: Request) -> Response:
         tenant, _ = gateway.authenticate(_authorization(request))
         gateway.limit_rate(tenant)
-        verdict = await _read(request, FeedbackRequest, MAX_SMALL_BODY_BYTES)
+        verdict = await _read(gateway, request, FeedbackRequest, MAX_SMALL_BODY_BYTES)
         if not is_owner(gateway.link.directives.secret, tenant.name, verdict.id):
             raise ApiError(404, "this key made no completion with that id", param="id")
         recorded = gateway.journal.count_feedback(tenant, verdict.id, float(verdict.score))
@@ -105,7 +105,7 @@ def _add_client_routes(app: FastAPI, gateway: Gateway) -> None:
     async def status(request: Request, history_of: str | None = None) -> Response:
         tenant, is_admin = gateway.authenticate(_authorization(request))
         sees_all = is_admin or gateway.link.directives.keyring.is_open
-        await gateway.link.sync()
+        await gateway.link.flush()
         viewer = None if sees_all else tenant.name
         return _json(await gateway.link.call("status", viewer, history_of))
 
@@ -120,13 +120,13 @@ def _add_admin_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.post("/v1/admin/set")
     async def set_controls(request: Request) -> Response:
         gateway.authenticate_admin(_authorization(request))
-        change = await _read(request, SetRequest, MAX_SMALL_BODY_BYTES)
+        change = await _read(gateway, request, SetRequest, MAX_SMALL_BODY_BYTES)
         return _json(await call("set", change.budget, change.route))
 
     @app.post("/v1/admin/promote")
     async def promote(request: Request) -> Response:
         gateway.authenticate_admin(_authorization(request))
-        upload = await _read(request, BundleFiles, MAX_BUNDLE_BYTES)
+        upload = await _read(gateway, request, BundleFiles, MAX_BUNDLE_BYTES)
         return _json(await call("promote", upload.files))
 
     @app.post("/v1/admin/rollback")
@@ -157,8 +157,8 @@ async def _explain(request: Request, error: Exception) -> Response:
     return _json(error_body(error), error.status, error_headers(error))
 
 
-async def _read(request: Request, shape: type[T], max_bytes: int) -> T:
-    body = await read_body(dict(request.headers.raw), request.receive, max_bytes)
+async def _read(gateway: Gateway, request: Request, shape: type[T], max_bytes: int) -> T:
+    body = await gateway.read_body(dict(request.headers.raw), request.receive, max_bytes)
     return convert(decode_body(body), shape)
 
 

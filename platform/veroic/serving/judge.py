@@ -49,7 +49,7 @@ class Judge:
         """Why no request of this tenant could escalate just now, as far as is known here."""
         if not self._link.is_connected:
             return "budget_unavailable"
-        return self._pool_obstacle() or (None if turn.tenant.has_credit else "no_credit")
+        return self._pool_obstacle(turn) or (None if turn.tenant.has_credit else "no_credit")
 
     async def decide(self, turn: Turn, draft: Draft, obstacle: str | None) -> str:
         """The reason for the route. For one of `ESCALATING`, the caller has a place at the gate."""
@@ -95,7 +95,7 @@ class Judge:
 
     async def reserve(self, turn: Turn, entry: Entry) -> str | None:
         """Take a place at the gate and a credit; or neither, and say why."""
-        if obstacle := self._pool_obstacle():
+        if obstacle := self._pool_obstacle(turn):
             return obstacle
         granted = False
         self._models.gate.open()
@@ -108,8 +108,8 @@ class Judge:
             return None
         return "no_credit" if self._link.is_connected else "budget_unavailable"
 
-    def _pool_obstacle(self) -> str | None:
-        return self._models.gate.obstacle() if self.calls_enhanced else None
+    def _pool_obstacle(self, turn: Turn) -> str | None:
+        return self._models.gate.obstacle(turn.tenant.name) if self.calls_enhanced else None
 
     def _turn_away(self, turn: Turn) -> None:
         self._link.enter(turn.tenant, Entry.TURN_AWAY)

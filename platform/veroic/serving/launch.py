@@ -1,12 +1,10 @@
 """`veroic serve`: deploys a Serve config file, and stays with it until it is stopped."""
 
 import logging
-import os
 import re
 import socket
 import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from veroic.engines.download import download_model
 from veroic.errors import VeroicError
@@ -25,8 +23,10 @@ def run_gateway(
     on_progress("Checking the set-up")
     preflight(file.settings, file.host)
     if joins_cluster():
-        # A running cluster has not seen this shell's keys.
-        file.add_environment(_key_variables(file))
+        # Passing this shell's keys on would put them in Ray's logs, with the runtime environment.
+        on_progress(
+            "Joining a running cluster: keys come from its nodes' environment, not this one"
+        )
     else:
         _check_port(file.host, file.port)
         on_progress(None)
@@ -95,12 +95,3 @@ def _check_port(host: str, port: int) -> None:
         socket.create_server((host, port), family=family).close()
     except (OSError, OverflowError) as error:
         raise VeroicError(f"cannot listen on {host}:{port} ({error}): try another --port") from None
-
-
-def _key_variables(file: ServeFile) -> Mapping[str, Any]:
-    named = {engine.api_key_env for engine in file.settings.engines.values()}
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name in named or name.startswith("VEROIC_")
-    }

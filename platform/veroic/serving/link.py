@@ -17,6 +17,7 @@ from veroic.control.bundle import Bundle
 from veroic.control.decider import Decider
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
+from veroic.serving.background import repeat
 from veroic.serving.messages import SYNC_SECONDS, Directives, Entry, Reply, Report
 from veroic.serving.tally import Tally, new_tally
 from veroic.serving.tenant import Tenant
@@ -61,15 +62,15 @@ class BudgetLink:
     async def start(self) -> None:
         """Returns once the keys and bundles are known, since nothing can be served before."""
         while self._version is None:
-            await self.sync()
+            await self._sync()
             if self._version is None:
                 await asyncio.sleep(SYNC_SECONDS)
-        self._task = asyncio.create_task(self._run())
+        self._task = asyncio.create_task(repeat(self._sync_when_due, 0))
 
     async def close(self) -> None:
         async with self._syncing:
             self._task.cancel()
-        await self.sync()
+        await self._sync()
         with suppress(BudgetAwayError):
             await self.call("checkpoint", timeout=SYNC_TIMEOUT_SECONDS)
 
@@ -102,15 +103,19 @@ class BudgetLink:
                 self.enter(tenant, Entry.REFUND)
             raise
 
-    async def _run(self) -> None:
-        while True:
-            timer = asyncio.get_running_loop().call_later(SYNC_SECONDS, self._due.set)
-            await self._due.wait()
-            timer.cancel()
-            self._due.clear()
-            await self.sync(with_tallies=time.monotonic() - self._tallied_at > SYNC_SECONDS / 2)
+    async def flush(self) -> None:
+        """Report now. A caller that is cancelled must not take others' reservations with it."""
+        if self.is_connected:
+            await asyncio.shield(self._sync())
 
-    async def sync(self, *, with_tallies: bool = True) -> None:
+    async def _sync_when_due(self) -> None:
+        timer = asyncio.get_running_loop().call_later(SYNC_SECONDS, self._due.set)
+        await self._due.wait()
+        timer.cancel()
+        self._due.clear()
+        await self._sync(with_tallies=time.monotonic() - self._tallied_at > SYNC_SECONDS / 2)
+
+    async def _sync(self, *, with_tallies: bool = True) -> None:
         async with self._syncing:
             report = Report(self._replica, self._version, self._entries)
             waiters, self._waiters, self._entries = self._waiters, [], []

@@ -42,7 +42,7 @@ class Models:
     async def wake(self, role: Role) -> str:
         """Like `ready`, and it counts as demand, so that a pool at zero replicas starts."""
         if role == "enhanced" and not self._enhanced_capacity():
-            self.gate.count_call()
+            self.gate.count_call(None)
         return await self.ready(role)
 
     async def draft(
@@ -70,7 +70,7 @@ class Models:
         is_enhanced = role == "enhanced"
         started = time.perf_counter()
         if is_enhanced:
-            self.gate.count_call()
+            self.gate.count_call(turn.tenant.name)
         try:
             hold_seconds = 0 if out and turn.chat.is_streamed else None
             completion, stream = await self._start(turn, role, _request(turn), hold_seconds)
@@ -79,13 +79,13 @@ class Models:
                 completion = await out.relay(turn, stream)
         except EngineError as error:
             if is_enhanced:
-                self.gate.count_result(0, error)
+                self.gate.count_result(turn.tenant.name, 0, error)
             raise
         finally:
             if is_enhanced:
                 self.gate.close()
         if is_enhanced:
-            self.gate.count_result(time.perf_counter() - started, None)
+            self.gate.count_result(turn.tenant.name, time.perf_counter() - started, None)
         turn.keep("enhanced" if is_enhanced else "default", completion)
         if out:
             await out.finish(turn, completion, stream)

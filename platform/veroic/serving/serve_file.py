@@ -52,9 +52,6 @@ class ServeFile:
         prefix = self._application.get("route_prefix", "/").rstrip("/")
         return f"http://{f'[{host}]' if ':' in host else host}:{self.port}{prefix}"
 
-    def add_environment(self, variables: Mapping[str, str]) -> None:
-        _section(_section(self._application, "runtime_env"), "env_vars").update(variables)
-
     def to_schema(self) -> "ServeDeploySchema":
         from ray.serve.schema import HTTPOptionsSchema, ServeApplicationSchema, ServeDeploySchema
 

@@ -11,12 +11,15 @@ RATE_BURST_SECONDS = 10
 
 
 class Tenant:
+    decider: Decider
+
     def __init__(self, name: str, *, max_streams: int) -> None:
         self.name = name
         self.credits = 0.0
         """The last balance heard of, plus what this replica has earned since."""
         self.price = 0.0
         self.budget = -1.0
+        self.num_open = 0
         self.tally = new_tally()
         self.samples: list[dict[str, float]] = []
         self._max_streams = max_streams
@@ -24,7 +27,7 @@ class Tenant:
         self._rate_used_until = 0.0
 
     def configure(self, settings: TenantSettings, budget: float, decider: Decider) -> None:
-        if budget != self.budget:
+        if budget != self.budget or decider is not self.decider:
             self.paid_allowance = decider.new_paid_allowance(budget)
         self.settings = settings
         self.budget = budget

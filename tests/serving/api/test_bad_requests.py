@@ -29,8 +29,9 @@ REFUSED = {
     "a misspelt option": (body(veroic={"escalte": False}), 400, "escalte"),
     "a long stream name": (body(veroic={"stream": "s" * 300}), 400, "stream"),
     "deep": (body()[:-1] + b', "a": ' + b"[" * 200 + b"]" * 200 + b"}", 400, "nested"),
-    "very deep": (b"[" * 500_000, 400, "nested"),
-    "very wide": (body()[:-1] + b', "a": [' + b"[]," * 250_000 + b"0]}", 413, "objects"),
+    "very deep": (b"[" * 200_000, 400, "nested"),
+    "very wide": (body()[:-1] + b', "a": [' + b"[]," * 250_000 + b"0]}", 413, "values"),
+    "top_logprobs alone": (body(top_logprobs=5), 400, "needs logprobs"),
     "large": (body(padding="x" * (1 << 20)), 413, "larger"),
 }
 
@@ -44,6 +45,10 @@ def test_bad_bodies_are_refused_and_earn_nothing(tenant, small):
         assert error.keys() == {"message", "type", "param", "code"}
     assert not small.calls
     assert tenant.status()["decisions"] == 0
+
+
+def test_punctuation_inside_strings_is_not_counted(tenant):
+    assert tenant.post(content=body(padding='\\"[{,' * 100_000)).status_code == 200
 
 
 def test_a_large_body_of_unstated_length_is_refused(tenant):

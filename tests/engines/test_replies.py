@@ -1,0 +1,102 @@
+import asyncio
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from veroic.engines.protocol import EngineError
+from veroic.engines.replies import StreamAssembler, parse_completion, sse
+from veroic.serving.generation import LiveStream
+
+
+def chunk(delta, finish_reason=None):
+    return sse({"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+
+
+def test_vllms_stream_and_its_whole_reply_read_the_same(shared_data):
+    whole = parse_completion((shared_data / "vllm-replies" / "logprobs.json").read_bytes())
+    assembler = StreamAssembler()
+    assembler.feed((shared_data / "vllm-replies" / "stream_usage.sse").read_bytes())
+    assert (assembler.completion().drafts, assembler.completion().usage) == (
+        whole.drafts,
+        whole.usage,
+    )
+
+
+@given(st.lists(st.tuples(st.text(), st.booleans()), min_size=1))
+def test_text_survives_any_chunking_and_draining(steps):
+    assembler, sent = StreamAssembler(), []
+    for piece, drains in steps:
+        assembler.feed(chunk({"content": piece}))
+        sent += assembler.drain() if drains else []
+    assembler.feed(chunk({}, "stop"))
+    text = "".join(piece for piece, _ in steps)
+    assert "".join(each["delta"]["content"] for each in sent + assembler.drain()) == text
+    assert assembler.completion().drafts[0].text == text
+
+
+def test_calls_without_an_index_stay_apart():
+    assembler = StreamAssembler()
+    for call in ({"id": "a"}, {}, {"id": "b"}):
+        assembler.feed(chunk({"tool_calls": [call | {"function": {"arguments": "x"}}]}))
+    assembler.feed(chunk({}, "tool_calls"))
+    calls = assembler.completion().drafts[0].tool_calls
+    assert [(call["id"], call["function"]["arguments"]) for call in calls] == [
+        ("a", "xx"),
+        ("b", "x"),
+    ]
+
+
+NAMES = st.sampled_from(
+    [
+        "choices",
+        "message",
+        "delta",
+        "content",
+        "tool_calls",
+        "index",
+        "logprobs",
+        "logprob",
+        "finish_reason",
+        "usage",
+        "id",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.integers() | st.floats() | NAMES,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(NAMES, VALUES), VALUES)
+def test_a_reply_of_any_shape_is_read_or_is_an_engine_error(choice, count):
+    raw = json.dumps({"choices": [choice], "usage": {"prompt_tokens": count}}).encode()
+
+    def assemble(raw):
+        assembler = StreamAssembler()
+        assembler.feed(b"data: " + raw + b"\n\n" + chunk({}, "stop"))
+        assembler.drain()
+        return assembler.completion()
+
+    for read in (parse_completion, assemble):
+        try:
+            completion = read(raw)
+        except EngineError as error:
+            assert error.worked
+        else:
+            assert isinstance(completion.drafts[0].text, str)
+
+
+async def test_a_stream_that_fails_after_output_did_work():
+    class Failing:
+        async def stream(self, request, headers):
+            yield chunk({"content": "So"})
+            raise EngineError("a late 400", 400)
+
+    with pytest.raises(EngineError) as raised:
+        await LiveStream(Failing(), {}, {}, 5, keep_logprobs=False).relay(
+            lambda _: asyncio.sleep(0)
+        )
+    assert raised.value.worked
