@@ -52,6 +52,7 @@ def main(
             "cross_task": lambda: sets.cross_task(default()),
             "memory.llama": lambda: sets.memory(parts.LLAMA, default(False)),
             "memory.all": lambda: sets.memory(SCORED, default(False)),
+            "memory.by_set": lambda: sets.memory(SCORED, default(False), by_set=True),
             **{
                 f"agreement.{n}": lambda n=n: sets.without_labels(n, default(False))
                 for n in (*SCORED, parts.MT_BENCH)

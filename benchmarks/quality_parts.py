@@ -1,5 +1,6 @@
 """The measurements of benchmarks/quality.py. Each returns named estimates."""
 
+import dataclasses
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -111,13 +112,14 @@ class Sets:
                     result[f"{source} {target}"] = runs.shares(0.05)["veroic"].mean().item() / 0.05
         return result
 
-    def memory(self, names: Sequence[str], train: Train) -> Result:
+    def memory(self, names: Sequence[str], train: Train, *, by_set: bool = False) -> Result:
         """The belief against the same model without memory, by training and test traffic."""
-        samples = [self.sample(name) for name in names]
-        pooled = Sample(
-            Dataset([example for sample in samples for example in sample.dataset.examples]),
-            [note for sample in samples for note in sample.notes],
-        )
+        examples = [
+            dataclasses.replace(example, task=name) if by_set else example
+            for name in names
+            for example in self.sample(name).dataset.examples
+        ]
+        pooled = Sample(Dataset(examples), [note for n in names for note in self.sample(n).notes])
         result: Result = {}
         seed = self._seeds[0]
         for fitted_on, tests in {

@@ -148,11 +148,17 @@ def _memory(results: Results) -> str:
             *(f"{result[f'{case} {m} nll'].value:.4f}" for m in ("veroic", "no_memory")),
             f"{(lead := result[f'{case} no_memory nll lead']).value:+z.4f} ±{lead.margin:.4f}",
         ]
-        for part, title in {"llama": "Four Llama 8B sets", "all": "All nine"}.items()
+        for part, title in {
+            "llama": "Four Llama 8B sets, by task",
+            "all": "All nine, by task",
+            "by_set": "All nine, by set",
+        }.items()
         if (result := results.get(f"memory.{part}"))
         for case in ("bursty bursty", "shuffled shuffled", "bursty shuffled")
     ]
-    return _table(["Rows", "Fitted on", "Run on", "NLL", "Without memory", "Difference"], lines)
+    return _table(
+        ["Rows and runs", "Fitted on", "Run on", "NLL", "Without memory", "Difference"], lines
+    )
 
 
 def _cross_task(results: Results) -> str:

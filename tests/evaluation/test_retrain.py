@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.evaluation.rows import CONFIG, as_live, make_rows, sample_of, write_rows
-from tests.support.gateway import ADMIN_KEY, serve
+from tests.support.in_process import in_process
 from veroic.control.bundle import Bundle, load_bundle, save_bundle
 from veroic.evaluation.retrain import RetrainSettings, challenge, promote_winner, split_by_time
 from veroic.serving.client import Client
@@ -98,14 +98,13 @@ def test_nothing_is_trained_without_rows_to_learn_from_and_to_judge_by(sample, g
 
 
 @pytest.mark.ray
-def test_the_job_promotes_a_winner_once(tmp_path, monkeypatch, rows, sample, stale):
+def test_the_job_promotes_a_winner_once(tmp_path, rows, sample, stale):
     recorded = write_rows(tmp_path / "rows.jsonl", rows)
     save_bundle(stale, str(tmp_path / "stale"))
     config = tmp_path / "config.yaml"
     config.write_text("signals: {run_tests: false}\nrllib: {num_env_runners: 0, num_iterations: 1}")
-    engines = ["--default", f"replay:{recorded}", "--enhanced", f"replay:{recorded}"]
-    monkeypatch.setenv("VEROIC_ADMIN_KEY", ADMIN_KEY)
-    with serve(*engines, "--bundle", tmp_path / "stale", "--budget", 0.2) as gateway:
+    engine = f"replay:{recorded}"
+    with in_process(engine, engine, bundle=str(tmp_path / "stale"), budget=0.2) as gateway:
         options = ["--url", gateway.url, "--config", config, "--out", tmp_path / "new"]
         run = subprocess.run(
             [sys.executable, JOB, recorded, *options], capture_output=True, text=True
