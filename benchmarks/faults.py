@@ -27,7 +27,6 @@ DEPLOYMENTS = ("Controller", "DefaultPool", "EnhancedPool")
 WORKER = {"gateway": 1, "small": 1, "large": 1}
 MODEL_TIMEOUT_S, PROXY_TIMEOUT_S = 4, 15
 REPORT_LAG_S = 1.0  # The ledger may count a request this long after it was answered.
-STRIKE_S = 0.1  # A request sent this soon after a kill may still reach the dying process.
 
 
 @dataclass
@@ -36,6 +35,8 @@ class Fault:
     may_fail: bool
     """Whether the requests in flight are excused."""
     struck_at: float
+    dead_at: float
+    """A request sent before this may have reached the victim."""
     recovered_at: float
 
 
@@ -71,19 +72,20 @@ def inflict(cluster: LocalCluster, traffic: Traffic, pause_s: float) -> list[Fau
             return True
 
         def first_escalation() -> Outcome | None:
-            later = (each for each in traffic.outcomes if each.sent_at > struck_at)
+            later = (each for each in traffic.outcomes if each.sent_at > dead_at)
             return next((each for each in later if each.route == "enhanced"), None)
 
-        act(victim)
         struck_at = time.time()
+        act(victim)
+        dead_at = time.time()
         if victim in cluster.nodes:
             cluster.add_node(WORKER)  # As a cloud would, though in seconds.
         wait_for(is_whole, f"replacement after: {name}", 180)
         whole_at = time.time()
         escalated_at = wait_for(first_escalation, f"escalation after: {name}").sent_at
-        faults.append(Fault(name, may_fail, struck_at, max(whole_at, escalated_at)))
+        faults.append(Fault(name, may_fail, struck_at, dead_at, max(whole_at, escalated_at)))
         time.sleep(pause_s)
-        failures = [each for each in traffic.failures if each.ended_at > struck_at - STRIKE_S]
+        failures = [each for each in traffic.failures if each.ended_at > struck_at]
         print(f"{name}: {describe(faults[-1], failures)}", file=sys.stderr)
 
     def replica(deployment: str) -> Any:
@@ -115,7 +117,7 @@ def most_overspent(calls: list[float], outcomes: list[Outcome]) -> float:
 
 
 def describe(fault: Fault, failures: list[Outcome]) -> dict[str, Any]:
-    late = [each for each in failures if each.sent_at > fault.struck_at + STRIKE_S]
+    late = [each for each in failures if each.sent_at > fault.dead_at]
     unexcused = late if fault.may_fail else failures
     return {
         "seconds_to_recover": round(fault.recovered_at - fault.struck_at, 1),
@@ -137,7 +139,7 @@ def main(num_requests: int = 10_000, rate: float = 50, pause_s: float = 8) -> No
         calls = call_log.read(cluster.folder / "calls")
 
     # A failure belongs to the last fault before its end, or else to the first.
-    starts = [fault.struck_at - STRIKE_S for fault in faults[1:]]
+    starts = [fault.struck_at for fault in faults[1:]]
     failures: list[list[Outcome]] = [[] for _ in faults]
     for outcome in traffic.failures:
         failures[bisect.bisect(starts, outcome.ended_at)].append(outcome)

@@ -14,6 +14,10 @@ controller_options:
       RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S: "600"
       # A reload keeps open requests for this long.
       RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "600"
+      # Splicing keeps HAProxy 2.8 from noticing that a client has hung up, and Serve has no setting
+      # for it. So a second line rides on Serve's usual value. It can go when either is mended.
+      RAY_SERVE_HAPROXY_RETRY_ON: "conn-failure\n    no option splice-request"
+      RAY_SERVE_DEPLOYMENT_ACTOR_HEALTH_CHECK_PERIOD_S: "2"  # How soon a dead Budget is noticed.
 
 applications:
   - name: veroic

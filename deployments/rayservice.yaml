@@ -129,6 +129,8 @@ spec:
           RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S: "20"
           RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S: "600"
           RAY_SERVE_HAPROXY_HARD_STOP_AFTER_S: "600"
+          RAY_SERVE_HAPROXY_RETRY_ON: "conn-failure\n    no option splice-request"
+          RAY_SERVE_DEPLOYMENT_ACTOR_HEALTH_CHECK_PERIOD_S: "2"
     applications:
       - name: veroic
         import_path: veroic.serving.app:build

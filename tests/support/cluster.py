@@ -57,6 +57,15 @@ def serve_config(args, env=None, **application):
     return config
 
 
+def _kill_and_wait(processes):
+    """Until the kernel has finished with a killed process, its sockets still take requests."""
+    kill_processes(processes)
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+                time.sleep(0.005)
+
+
 class LocalCluster:
     def __init__(self, folder):
         self.folder = folder
@@ -128,10 +137,10 @@ class LocalCluster:
 
     def kill(self, pid):
         [process] = [process for process in self.processes() if process.pid == pid]
-        process.kill()
+        _kill_and_wait([process])
 
     def kill_node(self, node_id):
-        kill_processes(self.processes(node_id))
+        _kill_and_wait(self.processes(node_id))
 
     def freeze_node(self, node_id):
         """Its sockets stay open and nothing answers, as on a machine that hangs."""

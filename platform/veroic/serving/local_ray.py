@@ -31,10 +31,11 @@ _PRIVATE_ENV = {
     "VLLM_NO_USAGE_STATS": "1",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, binds to loopback on Linux too.
 }
-# For a machine that is busy with other work. The environment overrides these.
-_SHARED_MACHINE_ENV = {
-    "RAY_worker_niceness": "0",  # Ray's 15 starves every replica.
+# The environment overrides these.
+_DEFAULT_ENV = {
+    "RAY_worker_niceness": "0",  # Ray's 15 starves the replicas on a busy machine.
     "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "20",  # Serve kills a proxy after three of these.
+    "RAY_SERVE_DEPLOYMENT_ACTOR_HEALTH_CHECK_PERIOD_S": "2",  # How soon a dead Budget is noticed.
 }
 
 
@@ -98,7 +99,7 @@ def ray_session(
 def private_ray_environment() -> Iterator[None]:
     """Make any Ray started in the block need a token, stay on loopback and contact nobody."""
     token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
-    variables = _SHARED_MACHINE_ENV | dict(os.environ) | _PRIVATE_ENV
+    variables = _DEFAULT_ENV | dict(os.environ) | _PRIVATE_ENV
     try:
         with patch.dict(os.environ, variables, RAY_AUTH_TOKEN=token):
             from ray._private import ray_constants
