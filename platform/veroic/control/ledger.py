@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import repeat
-from typing import Annotated, Literal, Protocol, Self
+from typing import Annotated, Literal, Self
 
 import msgspec
 from msgspec import Meta, Struct
@@ -19,11 +19,6 @@ FULL_CREDITS = 10.0
 """A balance that counts as full for the price, however much more `burst` lets it save."""
 UNMET_CREDITS = 8.0
 """Unmet demand is forgotten, by a factor of e, in the time it takes to earn this many credits."""
-
-
-class _Priced(Protocol):
-    @property
-    def pricing(self) -> Pricing: ...
 
 
 class _State(Struct):
@@ -85,10 +80,6 @@ class Ledger:
     def set_budget(self, budget: float) -> None:
         self._allowance = Allowance(budget, self.burst, self.credits)
         self._rule = PriceRule(self._rule.pricing, budget, self._rule.worths)
-
-    def reprice(self, source: _Priced) -> None:
-        """Take the prices of a new bundle, or of its decider, and keep the credits."""
-        self._rule = PriceRule(source.pricing, self.budget)
 
     def to_state(self) -> Json:
         state = _State(1, self.budget, self.burst, self.credits, self._rule.summary())
