@@ -40,7 +40,7 @@ def measure(*arguments: str) -> tuple[float, float]:
         with contextlib.suppress(psutil.Error):
             peak = max(peak, sum(p.memory_full_info().pss for p in process_trees([command])))
         with contextlib.suppress(psutil.TimeoutExpired):
-            if command.wait(timeout=0.5):
+            if command.wait(timeout=0.2):
                 sys.exit(f"veroic {arguments[0]} failed")
             return time.perf_counter() - start, peak / 1e9
 
