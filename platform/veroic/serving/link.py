@@ -2,7 +2,8 @@
 
 Ledger lines queue up in order and travel in one call at a time: at once for a reservation, else a
 few times a second. Lines that may or may not have arrived are dropped, never sent twice, so a
-fault can only lose credit.
+fault can only lose credit. So are the requests of an outage: counted late, they would refill a
+bucket that was just spent.
 """
 
 import asyncio
@@ -75,6 +76,8 @@ class BudgetLink:
             await self.call("checkpoint", timeout=SYNC_TIMEOUT_SECONDS)
 
     def earn(self, tenant: Tenant, worth: float) -> None:
+        if not self.is_connected:
+            return
         entries = self._entries
         if entries and entries[-1][0] is tenant.name and entries[-1][1] == Entry.EARN:
             entries[-1][2].append(worth)
@@ -132,6 +135,7 @@ class BudgetLink:
                 if self.is_connected:
                     logger.warning("The Budget actor is away: nothing escalates until it is back.")
                 self.is_connected = False
+                waiters, self._waiters, self._entries = waiters + self._waiters, [], []
             finally:
                 for _, granted in waiters:
                     if not granted.done():
