@@ -7,6 +7,7 @@ that folder after a change to the code. The tables go to standard output as Mark
 """
 
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from functools import cache
@@ -26,7 +27,7 @@ from veroic.training.config import load_config
 
 def main(
     data: Path,
-    work: Path = Path("build/quality"),
+    work: Path | None = None,
     rllib: bool = True,
     seeds: Annotated[list[int], typer.Option("--seed", help="Of the folds.")] = parts.SEEDS,
     only: Annotated[list[str] | None, typer.Option(help="Parts whose names start so.")] = None,
@@ -34,6 +35,7 @@ def main(
     plot: Annotated[Path | None, typer.Option(help="Write accuracy by budget as SVG.")] = None,
 ) -> None:
     deadline = time.monotonic() + max_seconds
+    work = work or Path(tempfile.mkdtemp(prefix="veroic-quality-"))
     work.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
 
