@@ -45,7 +45,9 @@ def test_a_lone_draft_has_no_label():
     ],
 )
 def test_agreement_by_final_answer(draft, enhanced, agreement):
-    expected = Label() if agreement is None else Label(agreement, 1, "agreement")
+    expected = (
+        Label() if agreement is None else Label(agreement, 1, "agreement", uses_agreement=True)
+    )
     assert label(draft, enhanced) == expected
 
 
@@ -92,7 +94,8 @@ def test_prose_agrees_by_meaning():
 def test_feedback_outranks_agreement(returned, score, draft, expected):
     live = row(draft, "4", decision=Decision(route=returned, returned=returned, reason="risk"))
     getattr(live, returned).score = score
-    assert label_rows([live]) == [Label(*expected, "feedback")]
+    source = "feedback" if returned == "default" else "agreement"
+    assert label_rows([live]) == [Label(*expected, source, uses_agreement=True)]
 
 
 @pytest.mark.parametrize("name", ["gsm8k-llama-8b-70b", "gsm8k-mixtral-gpt4"])
@@ -123,3 +126,12 @@ async def test_rows_are_observed_as_the_gateway_observes_them():
             recorded.to_request(), draft, recorded.visible_tests
         )
         assert (signals.scores, signals.features) == (served.scores, served.features)
+
+
+def test_a_blank_reference_is_none():
+    assert label_rows([row("4", reference=[None, " "])]) == [Label()]
+
+
+def test_code_that_fails_its_tests_like_the_enhanced_code_is_wrong():
+    both = row("def f(): return 1", "def f(): return 2", visible_tests=["assert f() == 3"])
+    assert label_rows([both]) == [Label(0, 0, "agreement", uses_agreement=True)]

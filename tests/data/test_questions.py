@@ -143,3 +143,17 @@ def test_bad_files_name_the_line_and_the_fix(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(VeroicError, match=message):
         read(tmp_path / name)
+
+
+def test_a_fine_tuning_file_ends_with_its_reference(tmp_path):
+    messages = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"messages": messages}))
+    (question,) = read_questions(str(tmp_path / "rows.jsonl"))
+    assert (question.messages, question.reference) == (messages[:1], ["4"])
+
+
+def test_a_number_that_could_be_a_choices_place_is_refused(tmp_path):
+    row = {"question": "2 + 2?", "choices": ["1", "2", "4", "3"], "answer": 2}
+    (tmp_path / "rows.jsonl").write_text(json.dumps(row))
+    with pytest.raises(VeroicError, match="give its letter"):
+        list(read_questions(str(tmp_path / "rows.jsonl")))

@@ -163,3 +163,16 @@ def test_a_newer_parquet_format_is_refused(tmp_path):
 def test_a_missing_place_is_named(tmp_path):
     with pytest.raises(VeroicError, match="gone does not exist"):
         read(tmp_path / "gone")
+
+
+def test_rows_as_a_data_frame_writes_them(tmp_path):
+    base = {"id": 1, "messages": [{"role": "user", "content": "Hi \ud83d"}]}
+    odd = {
+        "time": "1970-01-01T00:01:00",
+        "default": {"text": "4", "correct": 1.0},
+        "enhanced": {"text": None},
+    }
+    (tmp_path / "rows.jsonl").write_text(json.dumps(base | odd))
+    (read,) = read_recordings(str(tmp_path / "rows.jsonl"))
+    assert (read.time, read.default.correct, read.enhanced) == (60, True, None)
+    assert read.messages[0]["content"] == "Hi ?"

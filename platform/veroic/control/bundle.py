@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -56,6 +56,8 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     custom_signals: tuple[str, ...] = ()
     trained_until: float | None = None
     """The time of the latest live row that training saw."""
+    prompt_hashes: tuple[int, ...] = ()
+    """A sample of the training prompts' hashes, so that an evaluation can tell rows it has seen."""
     training: dict[str, Any] = {}
     """A summary for people. Nothing reads it to decide."""
     signal_stats: dict[str, tuple[float, float]] = {}
@@ -92,6 +94,14 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     def num_samples(self) -> int:
         """Extra samples that self-consistency was fitted with."""
         return self.paid.num_samples if self.paid else 0
+
+    @property
+    def uses_tests(self) -> bool:
+        return "tests_pass" in self.signal_stats
+
+    def has_seen(self, groups: Iterable[int]) -> bool:
+        """Whether any of these prompt hashes is among those sampled from training."""
+        return not set(self.prompt_hashes).isdisjoint(groups)
 
     def to_files(self) -> dict[str, bytes]:
         return bundle_files.encode(self)

@@ -13,8 +13,10 @@ from veroic.control.price import MAX_WINDOW, PriceRule, Pricing
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
 
-__all__ = ["Allowance", "Ledger"]
+__all__ = ["ONE_CREDIT", "Allowance", "Ledger"]
 
+ONE_CREDIT = 1 - 1e-6
+"""For comparing a sum of floats, which may fall just short of 1."""
 FULL_CREDITS = 10.0
 """A balance that counts as full for the price, however much more `burst` lets it save."""
 UNMET_CREDITS = 8.0

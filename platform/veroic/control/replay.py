@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 from veroic.control.decider import Assessment, Decider, Stream
-from veroic.control.ledger import Allowance, Ledger
+from veroic.control.ledger import ONE_CREDIT, Allowance, Ledger
 from veroic.control.observation import Evidence
 from veroic.signals.types import Signals
 
@@ -50,7 +50,9 @@ class Replay:
     def step(self, row: Observed) -> Outcome:
         """Decide one row as the gateway would."""
         price = self.ledger.price
-        assessment = self.assess(row, price)
+        assessment = self.assess(
+            row, price, may_buy=self.ledger.credits + self.ledger.budget >= ONE_CREDIT
+        )
         escalated = self._settle(assessment.worth, row.decider.is_candidate(assessment, price))
         self.commit(row, assessment, escalated)
         return Outcome(assessment.risk, assessment.worth, escalated, assessment.evidence.paid)
@@ -59,14 +61,19 @@ class Replay:
         """Whether a row escalates at a worth from elsewhere, under the same cap and price rule."""
         return self._settle(worth, worth >= self.ledger.price)
 
-    def assess(self, row: Observed, price: float) -> Assessment:
+    def assess(self, row: Observed, price: float, *, may_buy: bool = True) -> Assessment:
         """The row's assessment, after any paid signals that the served rule buys at this price."""
         decider, stream = row.decider, self._streams[row.stream]
         assessment = decider.judge(stream, row.free)
         if self._paid_allowance is None:
             self._paid_allowance = decider.new_paid_allowance(self.ledger.budget)
         self._paid_allowance.earn()
-        if row.paid and decider.wants_paid(assessment, price) and self._paid_allowance.take():
+        if (
+            may_buy
+            and row.paid
+            and decider.wants_paid(assessment, price)
+            and self._paid_allowance.take()
+        ):
             return decider.judge(stream, row.paid)
         return assessment
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 from veroic.data import semantic
 from veroic.data.batches import map_concurrently
@@ -12,10 +12,13 @@ from veroic.text import matching, sandbox
 from veroic.text.answers import final_answer, last_number, visible_text
 from veroic.text.code import extract_code, passes_tests
 
+Agreement = float | Literal["both_wrong"]
+"""From 0 to 1, unless both answers fail the request's own tests."""
 
-def agreements(rows: Sequence[Recording]) -> list[float | None]:
-    """From 0 to 1 for each row. None where there is no enhanced answer, or it is empty."""
-    results: list[float | None] = [None] * len(rows)
+
+def agreements(rows: Sequence[Recording]) -> list[Agreement | None]:
+    """One for each row. None where there is no enhanced answer, or it is empty."""
+    results: list[Agreement | None] = [None] * len(rows)
     tested: dict[int, Recording] = {}
     open_ended: dict[int, tuple[str, str]] = {}
     for index, row in enumerate(rows):
@@ -35,7 +38,7 @@ def agreements(rows: Sequence[Recording]) -> list[float | None]:
         else:
             open_ended[index] = draft, enhanced
     for index, agrees in zip(tested, map_concurrently(_by_tests, [*tested.values()]), strict=True):
-        results[index] = float(agrees)
+        results[index] = agrees
     for index, score in zip(open_ended, semantic.likeness([*open_ended.values()]), strict=True):
         results[index] = score
     return results
@@ -54,12 +57,13 @@ def _by_answer(draft: str, enhanced: str) -> float | None:
     return None
 
 
-async def _by_tests(row: Recording) -> bool:
+async def _by_tests(row: Recording) -> Agreement:
     """Code differs where the enhanced answer passes the request's tests and the draft does not."""
     assert row.enhanced
     if await passes_tests(row.messages, row.default.text, row.visible_tests):
-        return True
-    return not await passes_tests(row.messages, row.enhanced.text, row.visible_tests)
+        return 1.0
+    is_mended = await passes_tests(row.messages, row.enhanced.text, row.visible_tests)
+    return 0.0 if is_mended else "both_wrong"
 
 
 def _calls(attempt: Attempt) -> list[str]:

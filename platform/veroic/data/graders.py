@@ -44,13 +44,12 @@ class Grade(NamedTuple):
 
 def grader_for(row: Recording) -> Grader | None:
     """None for a row with no reference."""
-    if row.reference in (None, "", [], {}):
-        return None
     if isinstance(row.reference, dict):
-        return "code"
-    if grader := GRADER_OF_TASK.get(field_name(row.task or "")):
+        return "code" if row.reference else None
+    if not (references := _references(row)):
+        return None
+    if (grader := GRADER_OF_TASK.get(field_name(row.task or ""))) and row.task != "code":
         return grader
-    references = _references(row)
     if all(numeric_value(reference) is not None for reference in references):
         return "numeric"
     if all(re.fullmatch("[A-J]", text) for text in references) and _OPTION.search(_asked(row)):
@@ -100,6 +99,7 @@ def answer_f1(row: Recording, attempt: Attempt) -> float | None:
 
 def _references(row: Recording) -> list[str]:
     values = row.reference if isinstance(row.reference, list) else [row.reference]
+    values = [value for value in values if value is not None and str(value).strip()]
     if not all(isinstance(value, str | int | float) for value in values):
         raise VeroicError(
             f"row {row.id!r}: `reference` must be an answer, a list of answers, or {{tests}}"

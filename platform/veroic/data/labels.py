@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from veroic.data.agreement import agreements
+from veroic.data.agreement import Agreement, agreements
 from veroic.data.batches import batched
 from veroic.data.graders import Grade, answer_f1, grade_answers
 from veroic.data.recording import Attempt, Recording
@@ -19,8 +19,11 @@ class Label:
     default: float | None = None
     enhanced: float | None = None
     source: Source | None = None
+    """Of the draft's score."""
     default_f1: float | None = None
     enhanced_f1: float | None = None
+    uses_agreement: bool = False
+    """Whether either score rests on agreement."""
 
 
 def label_rows(rows: Iterable[Recording], *, use_agreement: bool = True) -> list[Label]:
@@ -74,21 +77,25 @@ def _known_labels(rows: list[Recording]) -> list[Label]:
         default, default_f1 = grade(row, row.default)
         enhanced, enhanced_f1 = grade(row, row.enhanced)
         source: Source | None = None if default is None else "reference"
-        if _verdict(row.default) is not None or _verdict(row.enhanced) is not None:
+        if _verdict(row.default) is not None:
             source = "feedback" if row.decision else "verdict"
         labels.append(Label(default, enhanced, source, default_f1, enhanced_f1))
     return labels
 
 
-def _complete(label: Label, agreement: float) -> Label:
+def _complete(label: Label, agreement: Agreement) -> Label:
     """Score the answers that nothing judged.
 
     Answers that agree share a score. Of two that differ, at most one is right, and that is taken
     to be the enhanced one unless a verdict says otherwise.
     """
-    if label.default is not None:
-        enhanced = agreement * label.default + (1 - agreement) * (1 - label.default)
-        return replace(label, enhanced=enhanced)
-    if label.enhanced is not None:
-        return replace(label, default=agreement * label.enhanced)
-    return Label(agreement, 1.0, "agreement")
+    default, enhanced = label.default, label.enhanced
+    if agreement == "both_wrong":
+        default, enhanced = default or 0.0, enhanced or 0.0
+    elif default is not None:
+        enhanced = agreement * default + (1 - agreement) * (1 - default)
+    else:
+        enhanced = 1.0 if enhanced is None else enhanced
+        default = agreement * enhanced
+    source = label.source or "agreement"
+    return replace(label, default=default, enhanced=enhanced, source=source, uses_agreement=True)

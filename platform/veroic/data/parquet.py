@@ -1,6 +1,7 @@
 """Recordings as Parquet. Fields of no fixed shape are JSON text; the rest are typed columns."""
 
 from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 
 import msgspec
 import pyarrow as pa
@@ -70,7 +71,9 @@ def from_columns(fields: Json) -> Json:
     if isinstance(fields.get("messages"), str):
         for holder, name in _json_cells(fields):
             if isinstance(holder[name], str):
-                holder[name] = msgspec.json.decode(holder[name])
+                # Another tool's `reference` may be the plain answer.
+                with suppress(msgspec.DecodeError) if name == "reference" else nullcontext():
+                    holder[name] = msgspec.json.decode(holder[name])
     return fields
 
 

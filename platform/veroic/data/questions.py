@@ -11,7 +11,7 @@ from veroic.data import tables
 from veroic.data.benchmarks import BENCHMARKS, detect, nested
 from veroic.data.question import Question, read_messages, read_name, user_says
 from veroic.errors import VeroicError
-from veroic.text.chat import Json
+from veroic.text.chat import Json, content_text
 
 __all__ = ["Question", "read_questions"]
 
@@ -28,7 +28,7 @@ _QUESTION_FIELDS = (
 _REFERENCE_FIELDS = (
     *("reference", "references", "answer", "answers", "possible_answers", "correct_answer"),
     *("expected", "expected_answer", "expected_output", "ground_truth", "gold", "target"),
-    *("label", "solution"),
+    *("label", "solution", "output"),
 )
 _ID_FIELDS = ("id", "_id", "task_id", "unique_id", "question_id")
 _SUFFIXES = tables.JSON_SUFFIXES + tables.PARQUET_SUFFIXES + (".csv", ".tsv")
@@ -98,6 +98,9 @@ def _own_question(fields: Json, place: str) -> Question:
         messages = [
             {k: v for k, v in m.items() if v is not None or k == "content"} for m in messages
         ]
+        if len(messages) > 1 and messages[-1]["role"] == "assistant":
+            # A fine-tuning file ends each conversation with the answer.
+            fields = {"output": content_text(messages.pop().get("content")) or None} | fields
     else:
         given = fields.get("input") if fields.get("input") != asked else None
         parts = (fields.get("context"), asked, given, _choices(nested(fields.get("choices"))))
@@ -135,6 +138,10 @@ def _reference(fields: Json) -> Any:
     answers = [str(item) for item in _as_list(value)]
     choices = nested(fields.get("choices"))
     if isinstance(choices, list):
+        if type(cell) is int and 0 <= cell <= len(choices):
+            raise msgspec.ValidationError(
+                f"the answer {cell} could be a choice's place or its text: give its letter"
+            )
         letters = {str(choice): chr(ord("A") + index) for index, choice in enumerate(choices)}
         answers = [a if a in letters.values() else letters.get(a, "") for a in answers]
         if not all(answers):

@@ -3,6 +3,8 @@
 import heapq
 import itertools
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -80,14 +82,28 @@ def _tidy(fields: Json, place: str) -> Json:
             fields[name] = read_name(fields[name])
     if "messages" in fields and "decision" not in fields:  # A served request stays as it was sent.
         fields["messages"] = read_messages(fields["messages"], place)
-    if isinstance(fields.get("time"), int | float) and fields["time"] > _MAX_EPOCH_S:
-        fields["time"] /= 1000
+    if "time" in fields:
+        fields["time"] = _seconds(fields["time"])
     for name in ("default", "enhanced"):
         if isinstance(fields.get(name), dict):
             fields[name] = attempt = tables.present(fields[name])
             if "tool_calls" in attempt:
                 attempt.setdefault("text", "")
+            if attempt.get("correct") in (0, 1):
+                attempt["correct"] = bool(attempt["correct"])
+    if isinstance(fields.get("enhanced"), dict) and fields["enhanced"].keys() <= {"model"}:
+        del fields["enhanced"]
     return fields
+
+
+def _seconds(time: Any) -> Any:
+    """Since 1970. A time with no zone is taken as UTC, and one that is no time is left as it is."""
+    if isinstance(time, str):
+        with suppress(ValueError):
+            time = datetime.fromisoformat(time) if "-" in time else time
+    if isinstance(time, datetime):
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    return time / 1000 if isinstance(time, int | float) and time > _MAX_EPOCH_S else time
 
 
 def _convert(fields: Json, kind: type[T], place: str) -> T:

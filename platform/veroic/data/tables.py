@@ -152,7 +152,9 @@ def _decode(text: str, uri: str, first_line: int) -> Any:
             return msgspec.json.decode(text)
         except msgspec.DecodeError:
             # Python's own parser takes the NaN and Infinity that it writes, and locates a fault.
-            return json.loads(text.rstrip(), parse_constant=lambda _: None)
+            value = json.loads(text.rstrip(), parse_constant=lambda _: None)
+            # It also takes half of a surrogate pair, such as a cut emoji, which no model can.
+            return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except json.JSONDecodeError as error:
         raise VeroicError(
             f"{uri}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}, column "

@@ -139,6 +139,25 @@ class EngineSettings(Settings):
         return effort
 
 
+class Engines(Settings):
+    """The models that work together."""
+
+    default: EngineSettings = EngineSettings(source=DEFAULT_PAIR[0])
+    enhanced: EngineSettings = EngineSettings(source=DEFAULT_PAIR[1])
+    verifier: EngineSettings | None = None
+
+    @model_validator(mode="after")
+    def _check_effort(self) -> Self:
+        if any(e.kind == "effort" for role, e in self.engines.items() if role != "enhanced"):
+            raise ValueError("effort:... makes the default model work harder: give it as enhanced")
+        return self
+
+    @property
+    def engines(self) -> dict[Role, EngineSettings]:
+        engines: dict[Role, EngineSettings] = {"default": self.default, "enhanced": self.enhanced}
+        return engines | {"verifier": self.verifier} if self.verifier else engines
+
+
 def _check_url(url: str) -> None:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:

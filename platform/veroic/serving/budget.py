@@ -24,7 +24,7 @@ from veroic.serving.config import GatewaySettings, Routing
 from veroic.serving.key_watcher import KeyWatcher
 from veroic.serving.keys import Keyring
 from veroic.serving.messages import SYNC_SECONDS, Directives, Reply, Report
-from veroic.serving.preflight import check_bundle
+from veroic.serving.preflight import check_bundle, unmeasured_signals
 from veroic.serving.tally import add, total_of
 from veroic.text.chat import Json
 
@@ -144,11 +144,14 @@ class Budget:
             "history": status.history(recents, now),
             **shared,
             "unrecorded_rows": round(totals[("unrecorded",)]),
-            "warnings": list(
-                filter(None, [*self._warnings.values(), self._accounts.fault, self._keys.fault])
-            ),
+            "warnings": self._all_warnings(),
             "tenants": tenants,
         }
+
+    def _all_warnings(self) -> list[str]:
+        unmeasured = {unmeasured_signals(each, self._settings) for each in self._bundles.values()}
+        faults = [*self._warnings.values(), self._accounts.fault, self._keys.fault, *unmeasured]
+        return list(filter(None, faults))
 
     def _tenant_status(self, tenant: str) -> Json:
         account = self._accounts.by_tenant[tenant]

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from veroic import storage
 from veroic.data.recorder import DEFAULT_MAX_BYTES
-from veroic.engines.config import DEFAULT_PAIR, MAX_CHOICES, EngineSettings, Role
+from veroic.engines.config import DEFAULT_PAIR, MAX_CHOICES, Engines, Role
 from veroic.presets import STARTER_BUNDLE
 from veroic.settings import Settings
 from veroic.signals.signal_set import SignalSettings
@@ -96,10 +96,7 @@ class BreakerSettings(Settings):
     rest_seconds: Seconds = 10
 
 
-class GatewaySettings(Settings):
-    default: EngineSettings = EngineSettings(source=DEFAULT_PAIR[0])
-    enhanced: EngineSettings = EngineSettings(source=DEFAULT_PAIR[1])
-    verifier: EngineSettings | None = None
+class GatewaySettings(Engines):
     pools: Pools = Pools()
     replicas: Replicas = Replicas()
     ray_actor_options: dict[str, Any] = {}
@@ -150,11 +147,6 @@ class GatewaySettings(Settings):
                 "effort:refine or effort:reason"
             )
         return self
-
-    @property
-    def engines(self) -> dict[Role, EngineSettings]:
-        engines: dict[Role, EngineSettings] = {"default": self.default, "enhanced": self.enhanced}
-        return engines | {"verifier": self.verifier} if self.verifier else engines
 
     @property
     def model_names(self) -> dict[str, Routing]:

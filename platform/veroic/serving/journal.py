@@ -20,7 +20,7 @@ class Journal:
     def __init__(
         self, settings: GatewaySettings, link: BudgetLink, metrics: RequestMetrics
     ) -> None:
-        self._shadow = settings.shadow
+        self._settings = settings
         self._link = link
         self._metrics = metrics
         self._recorder = (
@@ -54,8 +54,7 @@ class Journal:
             tally["compared",] += 1
             tally["changed",] += agreement(*texts) < 0.5
         if self._recorder:
-            shadow = self._shadow if turn.shadow else None
-            self._recorder.add(turn.to_recording(self._link.models, shadow))
+            self._recorder.add(turn.to_recording(self._link.models, self._settings))
             if (num_dropped := self._recorder.num_dropped) > self._num_dropped:
                 tally["unrecorded",] += num_dropped - self._num_dropped
                 self._num_dropped = num_dropped

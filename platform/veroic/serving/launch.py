@@ -10,7 +10,7 @@ from veroic.engines.download import download_model
 from veroic.errors import VeroicError
 from veroic.serving.client import Client
 from veroic.serving.local_ray import joins_cluster, ray_session
-from veroic.serving.preflight import preflight
+from veroic.serving.preflight import preflight, unmeasured_signals
 from veroic.serving.serve_file import ServeFile
 
 POLL_SECONDS = 0.25
@@ -21,12 +21,11 @@ def run_gateway(
 ) -> None:
     """Returns only by an exception, such as KeyboardInterrupt, with the application stopped."""
     on_progress("Checking the set-up")
-    preflight(file.settings, file.host)
+    if warning := unmeasured_signals(preflight(file.settings, file.host), file.settings):
+        logging.warning(warning)
     if joins_cluster():
         # Passing this shell's keys on would put them in Ray's logs, with the runtime environment.
-        on_progress(
-            "Joining a running cluster: keys come from its nodes' environment, not this one"
-        )
+        logging.warning("On a running cluster, keys come from its nodes' environment, not this one")
     else:
         _check_port(file.host, file.port)
         on_progress(None)

@@ -57,6 +57,15 @@ def check_bundle(bundle: Bundle, settings: GatewaySettings, models: Mapping[Role
         )
 
 
+def unmeasured_signals(bundle: Bundle, settings: GatewaySettings) -> str | None:
+    """A warning. Such a signal is missing, which is safe, but the bundle then ranks less well."""
+    if bundle.uses_tests and not settings.signals.run_tests:
+        return "the bundle was fitted with requests' tests, which are not run: add --run-tests"
+    if "no_patterns" in bundle.signal_stats and not settings.signals.patterns:
+        return "the bundle was fitted with signals.patterns, and none are configured"
+    return None
+
+
 async def _find_models(settings: GatewaySettings) -> dict[Role, str]:
     """The names that need no weights. A server that is down has none yet, and may come later."""
     models: dict[Role, str] = {}

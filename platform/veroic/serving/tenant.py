@@ -4,6 +4,7 @@ import time
 from collections import OrderedDict
 
 from veroic.control.decider import Decider, Stream
+from veroic.control.ledger import ONE_CREDIT
 from veroic.serving.keys import TenantSettings
 from veroic.serving.tally import new_tally
 
@@ -42,7 +43,7 @@ class Tenant:
     @property
     def has_credit(self) -> bool:
         """Whether the next request, which earns its share first, could escalate."""
-        return self.credits + self.budget > 1 - 1e-6
+        return self.credits + self.budget >= ONE_CREDIT
 
     def stream(self, name: str | None) -> Stream:
         stream = self._streams.get(name)

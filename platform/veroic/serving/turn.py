@@ -11,6 +11,7 @@ from veroic.engines.protocol import Headers
 from veroic.engines.replies import Completion, Usage
 from veroic.engines.wire import ReplyWriter
 from veroic.serving.chat_request import ChatRequest
+from veroic.serving.config import GatewaySettings
 from veroic.serving.generation import LiveStream
 from veroic.serving.tenant import Tenant
 from veroic.signals.types import PAID_SIGNALS, Signals
@@ -68,7 +69,7 @@ class Turn:
         }
         return report | {"shadow": self.shadow} if self.shadow else report
 
-    def to_recording(self, models: Mapping[Role, str], shadow: Route | None) -> Recording:
+    def to_recording(self, models: Mapping[Role, str], settings: GatewaySettings) -> Recording:
         attempts = {
             route: completion.to_attempt(models.get(route, ""))
             for route, completion in self.completions.items()
@@ -83,7 +84,8 @@ class Turn:
             id=self.id,
             messages=self.chat.body["messages"],
             options={key: value for key, value in self.chat.body.items() if key != "messages"},
-            visible_tests=self.chat.options.tests,
+            # Training would run them, which the operator has not allowed.
+            visible_tests=self.chat.options.tests if settings.signals.run_tests else [],
             default=draft,
             enhanced=attempts.get("enhanced"),
             time=self.created,
@@ -91,6 +93,10 @@ class Turn:
             tenant=self.tenant.name,
             propensity=self.propensity,
             decision=Decision(
-                **chosen, returned=self.route, risk=self.risk, bundle=self.bundle.id, shadow=shadow
+                **chosen,
+                returned=self.route,
+                risk=self.risk,
+                bundle=self.bundle.id,
+                shadow=settings.shadow if self.shadow else None,
             ),
         )

@@ -24,7 +24,7 @@ from veroic.engines.build import api_key_variable, build_engine
 from veroic.engines.config import EngineSettings
 from veroic.errors import VeroicError
 from veroic.serving.local_ray import joins_cluster, ray_session
-from veroic.training.collect_folder import Folder, key, sole_writer
+from veroic.training.collect_folder import Folder, sole_writer
 from veroic.training.collect_settings import CollectSettings
 from veroic.training.collect_worker import Collector, Failure, Outcome, patiently
 
@@ -56,8 +56,10 @@ def collect(
     questions = list(questions)
     models = asyncio.run(_model_names(settings))
     with sole_writer(out):
-        folder = Folder(out, models)
-        pending = [question for question in questions if key(question) not in folder.done]
+        folder = Folder(
+            out, models, settings.model_dump(include={"samples", "max_tokens", "temperature"})
+        )
+        pending = list(filter(folder.lacks, questions))
         tally = Tally(len(questions), num_earlier=len(questions) - len(pending))
         on_progress(tally)
         if pending:

@@ -1,20 +1,16 @@
 """What a collection asks of which models."""
 
 import os
-from typing import Annotated, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from veroic.engines.config import DEFAULT_PAIR, EngineSettings, Role
+from veroic.engines.config import DEFAULT_PAIR, Engines, Role
 from veroic.errors import VeroicError
 from veroic.serving.environment import ADMIN_KEY_VARIABLE
-from veroic.settings import Settings
 
 
-class CollectSettings(Settings):
-    default: EngineSettings
-    enhanced: EngineSettings
-    verifier: EngineSettings | None = None
+class CollectSettings(Engines):
     samples: Annotated[int, Field(ge=0, le=32)] = 0
     """Extra answers of the default model, for self-consistency."""
     max_tokens: Annotated[int, Field(ge=1)] | None = None
@@ -25,17 +21,6 @@ class CollectSettings(Settings):
     """The limit on one call, and on the wait for a pool that is cold or full."""
     retries: Annotated[int, Field(ge=0)] = 2
     """Further tries of a call that failed through no fault of the request."""
-
-    @model_validator(mode="after")
-    def _check_effort(self) -> Self:
-        if any(e.kind == "effort" for role, e in self.engines.items() if role != "enhanced"):
-            raise ValueError("effort:... makes the default model work harder: give it as enhanced")
-        return self
-
-    @property
-    def engines(self) -> dict[Role, EngineSettings]:
-        engines: dict[Role, EngineSettings] = {"default": self.default, "enhanced": self.enhanced}
-        return engines | {"verifier": self.verifier} if self.verifier else engines
 
     @property
     def num_embedded(self) -> int:

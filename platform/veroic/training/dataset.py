@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from statistics import fmean
 
 import msgspec
 
@@ -30,7 +31,7 @@ class Example:
     paid: dict[str, float]
     label: Label
     weight: float
-    """Of the draft's label."""
+    """Of the draft's label: the clipped inverse of `label_chance`."""
     enhanced_weight: float
     """Of the enhanced answer's label: the clipped inverse of the chance of having one."""
     group: int
@@ -40,6 +41,8 @@ class Example:
     default: Attempt
     enhanced: Attempt | None
     """The attempts' models and token counts. Their texts are blank."""
+    label_chance: float = 1.0
+    """The chance that the draft had of a label, by an enhanced answer or by feedback."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -88,15 +91,25 @@ def from_rows(
         examples.append(_example(row, signals, paid, label, config.fit.max_weight))
         if progress:
             progress(len(examples), None)
-    return Dataset(examples, SignalSet(config.signals).custom_names)
+    weighted = _weigh_labels(examples, config.fit.max_weight)
+    return Dataset(weighted, SignalSet(config.signals).custom_names)
+
+
+def _weigh_labels(examples: list[Example], max_weight: float) -> list[Example]:
+    """Until now `label_chance` counts enhanced answers alone. Other drafts may get feedback."""
+    alone = [e.label.source == "feedback" for e in examples if e.enhanced is None]
+    feedback_share = fmean(alone) if alone else 0.0
+    chances = (e.label_chance + (1 - e.label_chance) * feedback_share for e in examples)
+    return [
+        replace(example, label_chance=chance, weight=1 / max(chance, 1 / max_weight))
+        for example, chance in zip(examples, chances, strict=True)
+    ]
 
 
 def _example(
     row: Recording, signals: Signals, paid: dict[str, float], label: Label, max_weight: float
 ) -> Example:
-    inverse = 1.0 if row.propensity is None else 1.0 / max(row.propensity, 1.0 / max_weight)
-    # A live draft that has an enhanced answer beside it was judged by way of that answer.
-    by_enhanced = row.enhanced is not None and label.source in ("agreement", "feedback")
+    propensity = 1.0 if row.propensity is None else row.propensity
     prompt = hashlib.blake2b(msgspec.json.encode(row.messages, order="sorted"), digest_size=7)
     return Example(
         id=row.id,
@@ -104,8 +117,9 @@ def _example(
         signals=signals,
         paid=paid,
         label=label,
-        weight=inverse if by_enhanced else 1.0,
-        enhanced_weight=inverse,
+        weight=1.0,
+        enhanced_weight=1 / max(propensity, 1 / max_weight),
+        label_chance=propensity if label.source in ("agreement", "feedback") else 1.0,
         group=int.from_bytes(prompt.digest()),
         stream=(row.tenant, row.stream),
         time=row.time,

@@ -56,7 +56,7 @@ class TermExpansion:
         idf = np.full(NUM_TERM_BUCKETS, self._unseen_idf, np.float32)
         idf[self._buckets] = self._idf
         lengths = np.sqrt(presence @ idf**2)
-        self.matrix = presence[:, self._buckets].astype(float)
+        self.matrix = presence[:, self._buckets]
         self.matrix.data *= self._idf[self.matrix.indices]
         self.matrix.data /= np.repeat(lengths, np.diff(self.matrix.indptr))
 

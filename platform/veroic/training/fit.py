@@ -24,6 +24,7 @@ from veroic.training.observation import fit_observation
 from veroic.training.sufficiency import require_enough, shortfall
 from veroic.training.targets import Targets
 
+NUM_PROMPT_HASHES = 128
 PAID_REACH = 0.95
 """The paid signals' reach is this quantile of how far they move a gain, each way."""
 
@@ -66,6 +67,7 @@ def _fit(dataset: Dataset, settings: FitSettings, seed: int) -> Fit:
         calibrated=summary.is_calibrated(examples),
         custom_signals=dataset.custom_signals,
         trained_until=max((e.time for e in examples if e.time is not None), default=None),
+        prompt_hashes=tuple(sorted({e.group for e in examples})[:NUM_PROMPT_HASHES]),
         training=summary.describe(examples, targets, np.array(risks)) | {"seed": seed},
         signal_stats=summary.signal_stats(examples, np.array(risks)),
         pricing=Pricing.from_worths(gains, min_gain=settings.min_gain),

@@ -40,6 +40,8 @@ VARIANCES = {
 """In the order of the model's heads. The last two see fewer rows and weaker effects."""
 SLOPE_VARIANCE = 0.05
 """Of the calibration's slope about 1. With more freedom, small data sets make it noise."""
+MAX_FITTED_ROWS = 40_000
+"""For each fold, the latest. More would cost memory, with long prompts, and add little."""
 NO_VARIANCE = 1e-12
 TOLERANCE = 1e-6
 
@@ -96,9 +98,9 @@ def _fit_head(
     held_out = np.zeros(len(folds))
     fitted = []
     for fold in np.unique(folds):
-        seen = np.flatnonzero((folds != fold) & (target.weights > 0))
+        seen = np.flatnonzero((folds != fold) & (target.weights > 0))[-MAX_FITTED_ROWS:]
         weights = fit_logistic(
-            [*(block[seen] for block in blocks), np.ones((len(seen), 1))],
+            [*(block[seen].astype(float) for block in blocks), np.ones((len(seen), 1))],
             target.values[seen],
             target.weights[seen],
             penalty=np.concatenate([*penalties, [BIAS_PENALTY]]),

@@ -19,8 +19,11 @@ def _count_sources(examples: Sequence[Example]) -> Counter[str]:
 
 
 def label_sources(examples: Sequence[Example]) -> str:
-    """The sources of the drafts' labels, the commonest first."""
-    return "+".join(source for source, _ in _count_sources(examples).most_common())
+    """The sources of the drafts' labels, commonest first, and agreement if any label uses it."""
+    counts = _count_sources(examples)
+    if any(example.label.uses_agreement for example in examples):
+        counts["agreement"] += 0
+    return "+".join(source for source, _ in counts.most_common())
 
 
 def is_calibrated(examples: Sequence[Example]) -> bool:

@@ -60,4 +60,5 @@ def train(
             "that they differ, not that the draft is wrong.",
             file=sys.stderr,
         )
-    print(f"Serve it with: veroic serve --bundle {out}", file=sys.stderr)
+    tests = " --run-tests" if bundle.uses_tests else ""
+    print(f"Serve it with: veroic serve --bundle {out}{tests}", file=sys.stderr)
