@@ -6,6 +6,7 @@ from tests.evaluation.rows import CONFIG, make_rows, sample_of
 from veroic.control.replay import Observed, Replay
 from veroic.errors import VeroicError
 from veroic.evaluation import lineup
+from veroic.evaluation.baselines import without_risk_signals
 from veroic.evaluation.folds import observe, split, training
 from veroic.evaluation.methods import Passes, Served
 
@@ -58,6 +59,15 @@ def test_learned_baselines_find_the_signal_and_the_oracle_leads(trained):
     }
     for name in ("veroic", "risk_predictor", "confidence_threshold"):
         assert 2 * gains["random"] < gains[name] <= gains["oracle"], name
+
+
+def test_without_risk_signals_the_log_probabilities_leave_no_trace():
+    rows = make_rows(5)
+    silent = [replace(row, default=replace(row.default, logprobs=[])) for row in rows]
+    blind = (without_risk_signals(sample_of(it).dataset).examples for it in (rows, silent))
+    for first, second in zip(*blind, strict=True):
+        assert first.signals.features == second.signals.features
+        assert not (first.signals.checks or first.signals.scores)
 
 
 def test_paid_signals_move_the_risk_only_where_they_are_bought(trained):

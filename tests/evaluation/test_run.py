@@ -41,6 +41,12 @@ def test_a_bundle_for_other_models_or_from_these_very_rows_is_flagged():
     assert report.warnings[-1].startswith("10 rows are no later")
 
 
+def test_a_bundle_on_its_own_training_rows_is_flagged():
+    sample = sample_of(make_rows(60))
+    report = evaluate(sample, CONFIG, QUICK, bundle=folds.fit(sample.dataset, CONFIG).bundle)
+    assert "trained on some of these prompts" in report.warnings[-1]
+
+
 def test_a_shadow_trial_reports_agreement_and_savings_and_never_accuracy():
     report = evaluate(sample_of(as_live(make_rows(200), shadow="enhanced")), CONFIG, QUICK)
     assert list(report.traffic) == ["recorded"]
@@ -67,6 +73,7 @@ def test_sparse_live_rows_report_their_effective_size_and_no_episodes():
 def test_a_log_without_exploration_is_flagged():
     report = on_prior(as_live(make_rows(200), propensity=lambda row: float(int(row.id) < 40)))
     assert any("only 20% of the traffic" in warning for warning in report.warnings)
+    assert report.episodes is None
 
 
 def test_feedback_on_drafts_alone_scores_the_risk_and_claims_no_gain():

@@ -18,10 +18,12 @@ from veroic.evaluation.folds import Fold, FoldDecider
 from veroic.evaluation.intervals import Floats, weighted_mean
 from veroic.evaluation.methods import NO_FLOOR, ByRule, ByScore, Method, Served
 from veroic.evaluation.outcomes import Outcomes
+from veroic.signals.types import Signals
 from veroic.training.dataset import Dataset
 from veroic.training.design import encode, fit_encoder
 
 HASH_RANGE = 1 << 24
+LOGPROB_FEATURES = ("surprise", "first_surprise", "num_tokens")
 
 
 def rules(dataset: Dataset, rng: np.random.Generator) -> dict[str, Method]:
@@ -83,11 +85,13 @@ def without_memory(served: Sequence[Observed]) -> Served:
 
 
 def without_risk_signals(dataset: Dataset) -> Dataset:
-    """No hard checks and no soft scores: what is left is the text's own term of Eq. 5."""
-    examples = [
-        replace(example, signals=replace(example.signals, checks={}, scores={}), paid={})
-        for example in dataset.examples
-    ]
+    """No checks, scores or log-probabilities: what is left is the text's own term of Eq. 5."""
+
+    def text_only(signals: Signals) -> Signals:
+        features = {n: v for n, v in signals.features.items() if n not in LOGPROB_FEATURES}
+        return Signals(features=features, terms=signals.terms)
+
+    examples = [replace(e, signals=text_only(e.signals), paid={}) for e in dataset.examples]
     return replace(dataset, examples=examples)
 
 

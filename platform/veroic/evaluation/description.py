@@ -6,9 +6,8 @@ import numpy as np
 
 from veroic.control.bundle import Bundle
 from veroic.errors import VeroicError
-from veroic.evaluation.outcomes import Notes, Outcomes, Sample
+from veroic.evaluation.outcomes import Outcomes, Sample
 from veroic.evaluation.results import Data, Measure, Setting
-from veroic.training.dataset import Example
 from veroic.training.targets import effective_size
 
 CROSS_MODEL_COST_RATIO = 10.0
@@ -42,16 +41,14 @@ def describe(sample: Sample, outcomes: Outcomes, cost_ratio: float | None = None
 
 def measure_of(sample: Sample) -> Measure:
     """The word for the labels' mean. It is accuracy only if no label came from agreement."""
-    pairs = [
-        (example, note)
-        for example, note in zip(sample.dataset.examples, sample.notes, strict=True)
-        if example.label.default is not None
-    ]
-    if all(example.label.source == "agreement" for example, _ in pairs):
+    labels = [e.label for e in sample.dataset.examples if e.label.default is not None]
+    answers = (example.enhanced for example in sample.dataset.examples)
+    has_verdict = any(it and (it.score, it.correct) != (None, None) for it in answers)
+    if not has_verdict and all(label.source == "agreement" for label in labels):
         return "agreement"
-    if not all(_is_judged(example, note) for example, note in pairs):
+    if any(label.uses_agreement for label in labels):
         return "mixed score"
-    scores = {score for e, _ in pairs for score in (e.label.default, e.label.enhanced)}
+    scores = {score for label in labels for score in (label.default, label.enhanced)}
     return "accuracy" if scores <= {0, 1, None} else "score"
 
 
@@ -101,6 +98,8 @@ def _bundle_warnings(sample: Sample, bundle: Bundle) -> list[str]:
     except VeroicError:
         fitted_for = " and ".join(bundle.models.values())
         warnings.append(f"The bundle was fitted for other models than these: {fitted_for}.")
+    if bundle.has_seen(example.group for example in sample.dataset.examples):
+        warnings.append("The bundle was trained on some of these prompts, which flatters it.")
     until = bundle.trained_until
     if until is not None and (num_seen := np.count_nonzero(sample.times() <= until)):
         warnings.append(
@@ -108,17 +107,6 @@ def _bundle_warnings(sample: Sample, bundle: Bundle) -> list[str]:
             "them, the figures flatter it."
         )
     return warnings
-
-
-def _is_judged(example: Example, note: Notes) -> bool:
-    if example.label.source == "agreement":
-        return False
-    verdicts = (
-        attempt.correct is not None or attempt.score is not None
-        for attempt in (example.default, example.enhanced)
-        if attempt
-    )
-    return note.has_reference or example.label.enhanced is None or all(verdicts)
 
 
 def _setting(pairs: set[tuple[str, str]]) -> Setting:

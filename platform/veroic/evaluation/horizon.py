@@ -78,10 +78,10 @@ class Episodes:
 def score_episodes(
     outcomes: Outcomes, methods: Mapping[str, Method], settings: EvaluationSettings
 ) -> EpisodeResult | None:
-    """None where only a weighted sample of the rows is labelled: it has no runs of answers."""
-    labelled = np.flatnonzero(outcomes.pair_weight)
-    if not len(labelled) or np.ptp(outcomes.pair_weight[labelled]) > 0:
+    """None where only some rows are labelled, as they are not a run of the traffic."""
+    if not outcomes.is_complete:
         return None
+    labelled = np.flatnonzero(outcomes.pair_weight)
     rng = np.random.default_rng(settings.seed)
     rows = np.array(draw_episodes(labelled, settings.episodes, rng))
     bad_drafts, bad_enhanced = outcomes.default[rows] < 0.5, outcomes.enhanced[rows] < 0.5

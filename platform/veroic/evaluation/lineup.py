@@ -88,7 +88,7 @@ def line_up(
     methods["risk_predictor"] = baselines.risk_predictor(fitted)
     methods["confidence_threshold"] = baselines.confidence_threshold(dataset, outcomes, folds)
     methods |= baselines.rules(dataset, rng)
-    if outcomes.pair_weight.mean() > 0.95 and outcomes.pair_weight.max() == 1:
+    if outcomes.is_complete:
         methods["oracle"] = ByScore(np.where(outcomes.pair_weight > 0, outcomes.gains, 0))
     methods |= {"small_only": Always(escalates=False), "large_only": Always(escalates=True)}
     if bundles.blind is not None:

@@ -70,6 +70,11 @@ class Outcomes:
         return Outcomes(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property
+    def is_complete(self) -> bool:
+        """Whether nearly every row has both labels, and none stands for others."""
+        return bool(self.pair_weight.mean() > 0.95 and self.pair_weight.max() == 1)
+
+    @property
     def gains(self) -> Floats:
         return self.enhanced - self.default
 
@@ -121,7 +126,7 @@ class Sample:
             [(it.default, it.enhanced, it.default_f1, it.enhanced_f1) for it in labels], float
         ).T
         inverse = 1 / np.maximum([note.propensity for note in self.notes], 1 / self.max_weight)
-        needed_enhanced = np.array([example.weight > 1 for example in examples])
+        chances = np.maximum([example.label_chance for example in examples], 1 / self.max_weight)
         pair_weight = np.where(np.isnan(default + enhanced), 0, inverse)
         tokens = [note.tokens for note in self.notes]
         return Outcomes(
@@ -132,7 +137,7 @@ class Sample:
             default_f1=np.nan_to_num(default_f1),
             enhanced_f1=np.nan_to_num(enhanced_f1),
             has_f1=~np.isnan(default_f1 + enhanced_f1),
-            draft_weight=np.where(np.isnan(default), 0, np.where(needed_enhanced, inverse, 1)),
+            draft_weight=np.where(np.isnan(default), 0, 1 / chances),
             pair_weight=pair_weight,
             draft_tokens=np.array([it.draft for it in tokens], float),
             enhanced_tokens=_enhanced_tokens(tokens, inverse),

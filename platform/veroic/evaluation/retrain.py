@@ -148,7 +148,7 @@ def _compare(
     else:
         reason = "no clear difference: the interval of the candidate's lead includes 0"
     data = describe(later, outcomes)
-    warnings = warnings_for(later, data, None)
+    warnings = warnings_for(later, data, live)
     if live.calibrated and not candidate.calibrated:
         warnings.append("The live bundle's risk is calibrated, and the candidate's is not.")
     return structs.replace(
