@@ -26,8 +26,7 @@ def evaluated(tmp_path_factory):
     hard = write_rows(folder / "hard.jsonl", make_rows(100, seed=1, wrong_share=0.6, first=100))
     config = folder / "config.yaml"
     config.write_text(
-        "signals: {run_tests: false}\n"
-        "rllib: {num_env_runners: 0, num_iterations: 1, num_envs_per_runner: 5}\n"
+        "signals: {run_tests: false}\nrllib: {num_env_runners: 0, num_iterations: 1}\n"
     )
     options = ["--out", folder / "out", "--config", config, "--folds", "2", "--orders", "2"]
     run = subprocess.run(
