@@ -8,6 +8,7 @@ DATA is the public data folder. It needs wrk, and LiteLLM in an environment of i
 
 import json
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -23,7 +24,7 @@ from benchmarks.gateway.load import Load, Result
 from tests.support.gateway import Gateway
 
 LITELLM_SETUPS = {
-    "uvicorn": ["--num_workers", "2"],
+    "uvicorn": ["--num_workers", "2", "--timeout_worker_healthcheck", "120"],
     "granian": ["--num_workers", "2", "--run_granian"],
 }
 PARTS = ("upstream", "forwarder", "litellm", "veroic", "record", "pools", "limits", "budget")
@@ -38,8 +39,8 @@ def checked(result: Result) -> Result:
 
 
 def throughput(load: Load) -> Figures:
-    load("usual", 32, seconds=3)
-    return {"requests/s": checked(load("usual", 32)).per_second}
+    load("usual", 32, seconds=2)
+    return {"requests/s": statistics.median(checked(load("usual", 32)).per_second for _ in "123")}
 
 
 def compare(load: Load) -> Figures:
@@ -92,7 +93,7 @@ def main(
     data: Path,
     litellm: Annotated[Path | None, typer.Option(help="Its `litellm` command.")] = None,
     only: Annotated[str, typer.Option(help="Parts, comma-separated.")] = ",".join(PARTS),
-    seconds: Annotated[int, typer.Option(min=1, max=60, help="Of each run.")] = 6,
+    seconds: Annotated[int, typer.Option(min=1, max=60, help="Of each run.")] = 3,
     work: Annotated[Path | None, typer.Option(help="Keep the rows and the bundle here.")] = None,
 ) -> None:
     parts = only.split(",")
@@ -126,6 +127,7 @@ def main(
                 start_up = {"start-up s": time.monotonic() - started}
                 if "veroic" in parts:
                     figures = compare(load(server)) | budget_used(server, load(server))
+                    figures["requests/s, unscored"] = load(server)("unscored", 32).per_second
                     show("Veroic", figures | start_up)
                 if "limits" in parts:
                     show("Veroic's limits", limits(server, load(server)))

@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx2 as httpx
 import yaml
 
-from tests.support.gateway import Gateway, free_port, run_server, serve
+from tests.support.gateway import Gateway, free_port, run_server, serve, write_config
 
 Server = AbstractContextManager[Gateway]
 
@@ -25,7 +25,8 @@ def veroic(folder: Path, upstream_url: str | None, *options: str) -> Server:
     source = f"{upstream_url}/v1" if upstream_url else f"replay:{folder / 'rows.jsonl'}"
     engines = ["--default", source, "--enhanced", source]
     names = ["--default-model", "small", "--enhanced-model", "large"]
-    return serve("remote", *engines, *names, "--bundle", folder / "bundle", *options)
+    config = write_config(folder, "remote", aliases={"unscored": "default"})
+    return serve(config, *engines, *names, "--bundle", folder / "bundle", *options)
 
 
 def litellm(folder: Path, upstream_url: str, program: Path, options: list[str]) -> Server:

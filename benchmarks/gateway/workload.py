@@ -53,6 +53,7 @@ def prepare(data: Path, folder: Path) -> None:
     loads: dict[str, list[Json]] = {
         "plain": plain,
         "usual": usual,
+        "unscored": [body | {"model": "unscored"} for body in usual],
         "held": [body | {"stream": True} for body in usual],
         "live": [body | {"stream": True, "veroic": {"escalate": False}} for body in usual],
         "long_prompt": [body | {"messages": [context, *body["messages"]]} for body in usual[:40]],

@@ -1,6 +1,7 @@
 """The Controller deployment: the gateway on Ray Serve. It imports no torch."""
 
 import asyncio
+import gc
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -18,6 +19,8 @@ from veroic.serving.http import build_http_app
 from veroic.serving.link import BudgetAwayError
 from veroic.serving.messages import BUDGET_ACTOR
 from veroic.serving.pools import PoolEngine
+
+GC_THRESHOLD = 5_000
 
 
 class BudgetCaller:
@@ -49,6 +52,8 @@ class Controller:
         engines = {role: partial(PoolEngine, role, handle) for role, handle in pools.items()}
         self._gateway = Gateway(settings, BudgetCaller(), engines)
         await self._gateway.start()
+        # Open requests hold thousands of objects, so at Python's 700 the collector never rests.
+        gc.set_threshold(GC_THRESHOLD)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return build_http_app(self._gateway)

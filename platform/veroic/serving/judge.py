@@ -54,7 +54,9 @@ class Judge:
     async def decide(self, turn: Turn, draft: Draft, obstacle: str | None) -> str:
         """The reason for the route. For one of `ESCALATING`, the caller has a place at the gate."""
         tenant, chat = turn.tenant, turn.chat
+        await _bunch_up()
         signals = await self._signals.observe(chat.body, draft, chat.options.tests)
+        await _bunch_up()
         decider, stream = tenant.decider, tenant.stream(chat.options.stream)
         assessment = decider.assess(stream, signals)
         tenant.paid_allowance.earn(1)
@@ -134,3 +136,11 @@ class Judge:
 
         await asyncio.gather(*map(buy, bundle.paid_signals))
         return paid_scores(draft, samples=turn.samples, verifier=turn.verifier)
+
+
+async def _bunch_up() -> None:
+    """Let the other ready requests reach this point too.
+
+    They then run the next step back to back, while its code is in the processor's caches.
+    """
+    await asyncio.sleep(0)

@@ -10,6 +10,7 @@ import asyncio
 import logging
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -20,7 +21,7 @@ from veroic.engines.config import Role
 from veroic.errors import VeroicError
 from veroic.serving.background import repeat
 from veroic.serving.messages import SYNC_SECONDS, Directives, Entry, Reply, Report
-from veroic.serving.tally import Tally, new_tally
+from veroic.serving.tally import Tally, add, new_tally
 from veroic.serving.tenant import Tenant
 
 logger = logging.getLogger("ray.serve")
@@ -56,6 +57,7 @@ class BudgetLink:
         self._entries: list[tuple[str, int, list[float]]] = []
         self._waiters: list[tuple[Tenant, asyncio.Future[bool]]] = []
         self._unreported_credits = 0.0
+        self._unsent: dict[str, Tally] = defaultdict(new_tally)
         self._tallied_at = 0.0
         self._due = asyncio.Event()
         self._syncing = asyncio.Lock()
@@ -123,7 +125,7 @@ class BudgetLink:
             report = Report(self._replica, self._version, self._entries)
             waiters, self._waiters, self._entries = self._waiters, [], []
             self._unreported_credits = 0
-            if with_tallies and self.is_connected:
+            if with_tallies:
                 self._take_tallies(report)
             try:
                 reply: Reply = await self.call("sync", report, timeout=SYNC_TIMEOUT_SECONDS)
@@ -146,9 +148,12 @@ class BudgetLink:
         report.models = self.models
         for name, tenant in self.tenants.items():
             if tenant.tally:
-                report.tallies[name], tenant.tally = tenant.tally, new_tally()
+                self._on_tally(name, tenant.tally)
+                add(self._unsent[name], tenant.tally)
+                tenant.tally.clear()
                 report.samples[name], tenant.samples = tenant.samples, []
-                self._on_tally(name, report.tallies[name])
+        if self.is_connected:  # Metrics go on through an outage, and the totals catch up after it.
+            report.tallies, self._unsent = dict(self._unsent), defaultdict(new_tally)
 
     def _settle(
         self, waiters: list[tuple[Tenant, asyncio.Future[bool]]], grants: list[bool]

@@ -1,5 +1,6 @@
 """Prometheus metrics. Ray exports each with the prefix `ray_`."""
 
+from collections import defaultdict
 from typing import Any
 
 from ray.serve.metrics import Counter, Gauge, Histogram
@@ -27,7 +28,7 @@ def _tag_keys(*labels: str) -> Any:
 
 
 class RequestMetrics:
-    """A Controller replica's. Counters are fed from the tallies, off the request's path."""
+    """A Controller replica's. They are fed in batches, off the request's path."""
 
     def __init__(self) -> None:
         self._counters = {
@@ -38,18 +39,24 @@ class RequestMetrics:
         self._latency = Histogram(
             "veroic_latency_seconds", "Time to answer.", _LATENCY_EDGES_S, _tag_keys("route")
         )
+        self._observed: dict[tuple[Histogram, str, str | None], list[float]] = defaultdict(list)
 
     def publish(self, tenant: str, tally: Tally) -> None:
+        while self._observed:
+            (histogram, owner, route), values = self._observed.popitem()
+            tags = {"tenant": owner, "route": route} if route else {"tenant": owner}
+            for value in values:
+                histogram.observe(value, tags)
         for (kind, *parts), value in tally.items():
             if value > 0 and kind in self._counters:
                 counter, labels = self._counters[kind]
                 counter.inc(value, dict(zip(labels, parts, strict=True), tenant=tenant))
 
     def observe_risk(self, tenant: str, risk: float) -> None:
-        self._risk.observe(risk, {"tenant": tenant})
+        self._observed[self._risk, tenant, None].append(risk)
 
     def observe_latency(self, tenant: str, route: str, seconds: float) -> None:
-        self._latency.observe(seconds, {"tenant": tenant, "route": route})
+        self._observed[self._latency, tenant, route].append(seconds)
 
 
 class LedgerGauges:
