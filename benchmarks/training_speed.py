@@ -1,4 +1,4 @@
-"""Time `veroic train` and `veroic decide`, and take their memory, at growing numbers of rows.
+"""Time `train`, `decide` and `evaluate`, and take their memory, at growing numbers of rows.
 
     python benchmarks/training_speed.py RECORDINGS [--sizes 1000 10000 100000]
 
@@ -21,6 +21,8 @@ import psutil
 
 from veroic.data.recordings import read_recordings
 from veroic.serving.local_ray import process_trees
+
+MAX_EVALUATED_ROWS = 10_000
 
 
 def write_sample(source: str, size: int, path: Path) -> None:
@@ -56,7 +58,8 @@ def main() -> None:
             rows, bundle = f"{folder}/rows.jsonl", f"{folder}/bundle"
             write_sample(arguments.recordings, size, Path(rows))
             commands = (("grade", rows), ("train", rows, "--out", bundle), ("decide", bundle, rows))
-            for command in commands:
+            evaluate = [("evaluate", rows, "--out", f"{folder}/report")]
+            for command in [*commands, *evaluate * (size <= MAX_EVALUATED_ROWS)]:
                 seconds, peak = measure(*command)
                 print(f"| {command[0]} | {size:,} | {seconds:.1f} | {peak:.2f} |", flush=True)
 

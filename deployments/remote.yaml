@@ -13,6 +13,8 @@ controller_options:
       RAY_SERVE_HAPROXY_NBTHREAD: "1"
       RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S: "20"
       RAY_SERVE_DEPLOYMENT_ACTOR_HEALTH_CHECK_PERIOD_S: "2"  # How soon a dead Budget is noticed.
+      # At the usual 16 KB, a long prompt reaches the Controller in a dozen pieces.
+      RAY_SERVE_HAPROXY_TUNE_BUFSIZE: "131072"
       RAY_SERVE_HAPROXY_METRICS_ENABLED: "0"
       # Above the longest request: a draft's time-out plus the enhanced call's.
       RAY_SERVE_HAPROXY_TIMEOUT_SERVER_S: "600"

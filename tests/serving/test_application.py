@@ -114,6 +114,12 @@ def test_serve_run_starts_the_same_application_and_outlives_the_budget_actor(tmp
         assert (taken + later).count("enhanced") <= 0.1 * 60 + 3
         assert gateway.status()["pools"]["enhanced"] == {"model": "large", "replicas": 1}
 
+        questions = write_rows(tmp_path / "questions.jsonl", [{"messages": rows[0].messages}])
+        collected = gateway.command("collect", questions, "--out", tmp_path / "collected")
+        assert collected.returncode == 0, collected.stderr
+        (row,) = read_recordings(str(tmp_path / "collected"))
+        assert (row.default.text, row.enhanced.model) == (rows[0].default.text, "large")
+
 
 def local(port):
     return {"host": "127.0.0.1", "port": port}

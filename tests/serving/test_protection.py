@@ -21,7 +21,7 @@ from veroic.serving.gate import EnhancedGate
 from veroic.serving.key_watcher import KeyWatcher
 from veroic.serving.keys import TenantSettings
 from veroic.serving.link import BudgetLink
-from veroic.serving.messages import Entry
+from veroic.serving.messages import SYNC_SECONDS, Entry
 from veroic.serving.tenant import Tenant
 
 
@@ -95,6 +95,17 @@ def test_drafts_are_served_while_the_budget_is_away(small, large):
         assert gateway.request("GET", "/v1/status").status_code == 503
         gateway.budget.is_away = False
         wait_until(lambda: reasons(gateway, 1) == ["risky"])
+
+
+def test_an_outage_earns_nothing_but_is_counted(small, large):
+    with in_process(small, large, budget=0.1, burst=2) as gateway:
+        assert reasons(gateway, 2) == ["risky"] * 2
+        gateway.budget.is_away = True
+        time.sleep(2 * SYNC_SECONDS)
+        assert set(reasons(gateway, 30)) == {"budget_unavailable"}
+        gateway.budget.is_away = False
+        wait_until(lambda: gateway.status()["requests"] == 32)
+        assert gateway.status()["credits"] < 1
 
 
 async def test_a_cancelled_reservation_gives_its_credit_back(tmp_path):
