@@ -90,10 +90,11 @@ def parse_completion(raw: bytes) -> Completion:
         fields = _decode_with_nan(_FIELDS, raw)
         body = {key: _decode(value) for key, value in fields.items() if key != "choices"}
         _raise_reported_error(body)
-        body["choices"] = choices = [
+        choices: list[Json] = [
             {key: value if key == "logprobs" else _decode(value) for key, value in choice.items()}
             for choice in _CHOICES.decode(fields["choices"])
         ]
+        body["choices"] = choices
         drafts = [
             _draft(choice["message"], choice.get("finish_reason"), _numbers(choice.get("logprobs")))
             for choice in choices
