@@ -191,3 +191,9 @@ def test_tied_worths_escalate_soon_after_harder_traffic(worth):
 
 def test_the_smallest_budget_has_a_price():
     assert new_ledger(budget=5e-324).price == 1
+
+
+def test_a_new_full_ledger_spends_its_first_credits_more_freely():
+    pricing = Pricing.from_worths([step / 100 for step in range(101)], min_gain=0.01)
+    full, lower = (Ledger(pricing, budget=0.05, burst=10, credits=n) for n in (10, 7))
+    assert (full.price, lower.price) == pytest.approx((0.655, 0.864), abs=0.005)

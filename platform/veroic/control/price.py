@@ -22,6 +22,9 @@ STEADY_FILL = 0.25
 STEEPNESS = 3.0
 MAX_BOOST = 3.0
 """The odds of being a candidate never pass this multiple of the budget's."""
+FRESH_FILL = 0.75
+FRESH_BOOST = 10.0
+"""But for a new ledger that is nearly full: what it earns while it waits would be clipped."""
 LONG_CREDITS = 30
 SHORT_CREDITS = 3
 """The two windows hold as many requests as earn this many credits."""
@@ -99,7 +102,10 @@ class PriceRule:
             return pricing.frozen
         if self._pace == 1:
             return pricing.min_gain
-        odds = self._pace * min(MAX_BOOST, math.exp(STEEPNESS * (fill - STEADY_FILL)))
+        is_fresh = fill > FRESH_FILL and len(self._short.arrived) < self._short.size
+        odds = self._pace * min(
+            FRESH_BOOST if is_fresh else MAX_BOOST, math.exp(STEEPNESS * (fill - STEADY_FILL))
+        )
         share = odds / (odds + 1.0 - self._pace)
         price = self._long_price(share)
         start, end = SHORT_FILL
