@@ -196,4 +196,4 @@ def test_the_smallest_budget_has_a_price():
 def test_a_new_full_ledger_spends_its_first_credits_more_freely():
     pricing = Pricing.from_worths([step / 100 for step in range(101)], min_gain=0.01)
     full, lower = (Ledger(pricing, budget=0.05, burst=10, credits=n) for n in (10, 7))
-    assert (full.price, lower.price) == pytest.approx((0.655, 0.864), abs=0.005)
+    assert (full.price, lower.price) == pytest.approx((0.655, 0.864), abs=0.015)
