@@ -100,6 +100,7 @@ def test_drafts_are_served_while_the_budget_is_away(small, large):
 def test_an_outage_earns_nothing_but_is_counted(small, large):
     with in_process(small, large, budget=0.1, burst=2) as gateway:
         assert reasons(gateway, 2) == ["risky"] * 2
+        assert gateway.status()["requests"] == 2
         gateway.budget.is_away = True
         time.sleep(2 * SYNC_SECONDS)
         assert set(reasons(gateway, 30)) == {"budget_unavailable"}
