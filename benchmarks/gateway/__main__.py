@@ -73,17 +73,17 @@ def budget_used(gateway: Gateway, load: Load) -> Figures:
 def limits(gateway: Gateway, load: Load) -> Figures:
     within = load("slow", 1000, seconds=9)
     time.sleep(3)
-    beyond = load("slow", 1100, seconds=1)
+    beyond = load("slow", 1100, seconds=5)
     figures = {
         "1,000 open: answered": within.answered,
         "1,000 open: failed or refused": within.failed + within.refused,
         "1,000 open: p99 ms": within.p99_ms,
         "1,100 open: 429s": beyond.refused,
-        "1,100 open: p50 ms of a 429": beyond.p50_ms,
+        "1,100 open: p50 ms, mostly of 429s": beyond.p50_ms,
     }
     (controller,) = gateway.named("veroic:Controller")
     num_requests = 0
-    for mark in (10_000, 50_000, 100_000):
+    for mark in (10_000, 50_000, 100_000, 150_000, 200_000):
         while num_requests < mark:
             result = checked(load("plain", 32, seconds=3, stream_prefix=f"{num_requests}-"))
             num_requests += result.answered
@@ -134,11 +134,11 @@ def main(
                 if "limits" in parts:
                     show("Veroic's limits", limits(server, load(server)))
         if "record" in parts:
-            with (
-                tempfile.TemporaryDirectory() as record,
-                servers.veroic(folder, upstream.url, "--record", record) as server,
-            ):
-                show("Veroic, --record", throughput(load(server)))
+            for is_recording in (False, True, False, True):  # In turns, to even out the noise.
+                with tempfile.TemporaryDirectory() as record:
+                    options = ["--record", record] * is_recording
+                    with servers.veroic(folder, upstream.url, *options) as server:
+                        show(f"Veroic, recording: {is_recording}", throughput(load(server)))
     if "pools" in parts:
         with servers.veroic(folder, None) as server:
             show("Veroic, models as deployments", throughput(load(server)))
