@@ -28,6 +28,8 @@ class Attempt(Struct, omit_defaults=True, kw_only=True):
     completion_tokens: int | None = None
     paid_tokens: dict[str, int] = {}
     """Tokens that each paid signal took, by the signal's name."""
+    error: Literal["overflow", "failed"] | None = None
+    """Why the model gave no answer. Only the other model could serve such a request."""
 
     def to_draft(self) -> Draft:
         return Draft(self.text, self.tool_calls, self.finish_reason, self.logprobs)
