@@ -5,11 +5,18 @@ import hmac
 import secrets
 
 _PREFIX = "chatcmpl-"
+_UNRECORDED_PREFIX = _PREFIX + "u"
 _TAG_CHARS = 16
 
 
-def new_id(secret: bytes, tenant: str) -> str:
-    return _sign(secret, tenant, _PREFIX + secrets.token_hex(12))
+def new_id(secret: bytes, tenant: str, *, is_recorded: bool = True) -> str:
+    prefix = _PREFIX if is_recorded else _UNRECORDED_PREFIX
+    return _sign(secret, tenant, prefix + secrets.token_hex(12)[len(prefix) - len(_PREFIX) :])
+
+
+def is_recorded(completion_id: str) -> bool:
+    """Whether a recording was to have a row for this completion, which feedback can label."""
+    return not completion_id.startswith(_UNRECORDED_PREFIX)
 
 
 def is_owner(secret: bytes, tenant: str, completion_id: str) -> bool:

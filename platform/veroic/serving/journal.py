@@ -5,7 +5,8 @@ import time
 from veroic.data.recorder import Recorder
 from veroic.data.recording import Feedback
 from veroic.engines.evidence import answer_text
-from veroic.serving.config import GatewaySettings
+from veroic.serving import completion_ids
+from veroic.serving.config import GatewaySettings, Routing
 from veroic.serving.link import BudgetLink
 from veroic.serving.metrics import RequestMetrics
 from veroic.serving.tally import latency_bin, risk_bin, signal_values
@@ -30,6 +31,13 @@ class Journal:
         )
         self._num_dropped = 0
 
+    def new_id(self, tenant: Tenant, alias: Routing | None) -> str:
+        """Only a request that Veroic decides on is recorded. A pool's own call has no `alias`."""
+        directives = self._link.directives
+        is_decided = directives.route == "default" or directives.route == alias == "auto"
+        is_recorded = bool(self._recorder and alias and is_decided)
+        return completion_ids.new_id(directives.secret, tenant.name, is_recorded=is_recorded)
+
     def count_answer(self, turn: Turn) -> None:
         tally, seconds = turn.tenant.tally, time.perf_counter() - turn.started
         tally["answers", turn.route, turn.reason] += 1
@@ -39,6 +47,15 @@ class Journal:
         self._metrics.observe_latency(turn.tenant.name, turn.route, seconds)
 
     def count_decision(self, turn: Turn) -> None:
+        if turn.signals is not None:
+            self._count_draft(turn)
+        if self._recorder:
+            self._recorder.add(turn.to_recording(self._link.models, self._settings))
+            if (num_dropped := self._recorder.num_dropped) > self._num_dropped:
+                turn.tenant.tally["unrecorded",] += num_dropped - self._num_dropped
+                self._num_dropped = num_dropped
+
+    def _count_draft(self, turn: Turn) -> None:
         tenant, tally = turn.tenant, turn.tenant.tally
         assert turn.signals is not None and turn.risk is not None
         tally["risk", risk_bin(turn.risk)] += 1
@@ -53,11 +70,6 @@ class Journal:
             texts = (answer_text(each.drafts[0]) for each in turn.completions.values())
             tally["compared",] += 1
             tally["changed",] += agreement(*texts) < 0.5
-        if self._recorder:
-            self._recorder.add(turn.to_recording(self._link.models, self._settings))
-            if (num_dropped := self._recorder.num_dropped) > self._num_dropped:
-                tally["unrecorded",] += num_dropped - self._num_dropped
-                self._num_dropped = num_dropped
 
     def count_feedback(self, tenant: Tenant, completion_id: str, score: float) -> bool:
         """Whether the verdict is recorded, and not only counted."""
