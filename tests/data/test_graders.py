@@ -4,20 +4,25 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.support.rows import row
+from veroic.data.agreement import agreements
 from veroic.data.graders import grade_answers, grader_for
 from veroic.data.labels import label_rows
 from veroic.data.questions import read_questions
+from veroic.data.recording import Attempt
 from veroic.data.recordings import read_recordings, write_parquet
 from veroic.data.symbolic import MathVerifier
 from veroic.data.tables import read_table
 from veroic.errors import VeroicError
 from veroic.text import sandbox
+from veroic.text.matching import answers_differ
 
 needs_sandbox = pytest.mark.skipif(not sandbox.is_available(), reason="there is no sandbox")
 CHOICES = "Pick one.\nA. red\nB. green\nC. blue"
@@ -60,6 +65,131 @@ def test_right_and_wrong_answers(task, question, reference, right, wrong):
     assert scores(rows) == [1, 0]
 
 
+WORKED = "She sells 16 - 7 = 9 eggs a day, and each of them brings in two dollars, so 9 * 2 = 18."
+CITIES = "Capital of France? (A) Lyon (B) Paris (C) Le Havre"
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "right", "wrong"),
+    [
+        (
+            "",
+            "true",
+            ["Yes.", "Oui, bien sûr.", "是的。", "はい、そうです。"],
+            ["No.", "Not true."],
+        ),
+        ("", "TRUE", ["Die Aussage ist wahr.", "No doubt, yes."], ["Das ist nicht richtig."]),
+        ("", False, ["Não.", "That isn't true.", "不是。", "这是错误的。"], ["Sí", "It depends."]),
+        ("", "nein", ["False", "Hm.\nThe answer is no."], ["No doubt it is true."]),
+        ("", "1 234", ["1234", "It is 1,234.", "Il y en a 1\u202f234."], ["234", "It is 1.234."]),
+        ("", "1234567", ["1'234'567", "12,34,567", "1.234.567", "123万4567"], ["1234"]),
+        ("", 3.5, ["3,5 Liter", "Es sind 3,5 l.", "3 1/2 cups", "3½", "３．５"], ["35", "5"]),
+        ("", 5, ["Five.", "Son cinco.", "答案是五", "共5个。"], ["3,5 Liter", "One is six."]),
+        ("", 64000, ["64.000 Euro", "64 mil", "6.4万", "六万四千"], ["It is 64.000.", "64"]),
+        ("", "1.234,50 €", ["$1,234.50", "1234,5"], ["1.2345"]),
+        ("", "1,200", ["1200", "Das sind 1.200 Euro."], ["1.2"]),
+        ("Wie viele sind es?", "1.200", ["1200", "1 200 Stück"], ["120"]),
+        ("What is pi?", 3142, ["3,142"], ["3.142"]),
+        ("", 0.125, ["Das ist 0,125.", "1/8", "1.25 × 10^-1"], ["125"]),
+        ("", "2500000", ["2,5 Millionen", "About 2.5 million."], ["2,5"]),
+        ("", "1e-30", ["1.0E-30"], ["2e-30", "0"]),
+        ("", 42, ["#### 42\n\nQuestion: And 2 + 3?\n#### 5"], ["#### 5\nQ: 6 * 7?\n#### 42"]),
+        ("", "1/2^79", [r"\boxed{2^{-79}}", "1/2^79"], ["1/2^80", r"\boxed{0}"]),
+        ("", r"\frac{x}{10^{20}}", [r"\boxed{10^{-20} x}"], [r"\boxed{\frac{x}{10^{21}}}"]),
+        ("", r"\frac{7}{2}", ["Antwort: 3,5", r"\boxed{3{,}5}"], ["Antwort: 3,6"]),
+        (
+            "",
+            "1969-07-20",
+            ["July 20, 1969", "On the 20th of July 1969.", "Am 20. Juli 1969.", "20.07.1969"],
+            ["July 21, 1969", "1969", "20"],
+        ),
+        (
+            "",
+            "1969-07-20 00:00:00",
+            ["El 20 de julio de 1969", "le 20 juil. 1969", "1969年7月20日です。", "7/20/1969"],
+            ["20 de junho de 1969"],
+        ),
+        ("", "March 4, 2020", ["2020-03-04", "03/04/2020"], ["03.04.2020"]),
+        ("", "03/04/2020", ["3/4/2020", "March 4, 2020"], ["04/03/2020"]),
+        (
+            CHOICES,
+            "B",
+            [
+                "Gras ist grün.\nAntwort: B",
+                "I would go with B",
+                "答案是B",
+                "答えはＢです。",
+                "green",
+            ],
+            ["I would go with A", "A or B", "The answer is not B.", "red", "Red or green."],
+        ),
+        (
+            CHOICES,
+            "B",
+            ["La respuesta correcta es la B.", "Je choisis B.", "**B**\nA is too warm.", "b"],
+            ["B is wrong, so C.", "A. red\nB. green\nC. blue", "Not green."],
+        ),
+        (CHOICES, "A", ["A is correct, B is not.", "A resposta é A."], ["A lawn is green."]),
+        (CITIES, "(B)", ["It is Paris, not Lyon.", "Option B seems best to me"], ["Le Havre"]),
+        (CITIES, "Paris", ["B", "Paris", "I think it's B"], ["C", "Lyon"]),
+        ("首都？\nA、里昂\nB、巴黎", "B", ["我选B。", "首都是巴黎。"], ["里昂"]),
+        ("", "巴黎", ["法国的首都是巴黎。", "巴黎です"], ["法国的首都是里昂。"]),
+        ("里昂还是巴黎？", "巴黎", ["首都是巴黎。"], ["里昂比巴黎小。"]),
+        ("", "パリ", ["フランスの首都はパリです。"], ["バリです。"]),
+        ("", "Italie", ["C'est l'Italie."], ["C'est l'Espagne."]),
+        ("", WORKED, ["18", "9 + 9 = 18\n#### 18"], ["9", WORKED.replace("18", "16")]),
+        ("In 7 days?", f"{WORKED}\nSo she makes $126 in 7 days.", ["126"], ["18", "7"]),
+        ("", f"{WORKED}\nThe answer is 18 dollars.", ["She makes $18."], ["She makes $16."]),
+        ("", "It lies on the Seine, and is the seat.\nAnswer: Paris", ["Paris"], ["The Seine"]),
+    ],
+    ids=lambda value: ascii(value)[:16],
+)
+def test_answers_are_read_as_people_write_them(question, reference, right, wrong):
+    rows = [row(text, question=question, reference=reference) for text in right + wrong]
+    expected = dict.fromkeys(right, 1) | dict.fromkeys(wrong, 0)
+    assert dict(zip(expected, scores(rows), strict=True)) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "draft", "same", "other"),
+    [
+        (CHOICES, "Antwort: B", "green", "I would go with C"),
+        ("", "1969-07-20", "It was on July 20, 1969.", "It was on July 21, 1969."),
+        ("", "Yes.", "Oui, bien sûr.", "No, it is not."),
+        ("", "3,5 Liter", "The answer is 3.5", "5"),
+        (
+            "In 7 days?",
+            "2 * 9 = 18.\nSo $18 in 7 days.",
+            "6 * 3 = 18\n18",
+            "3 * 3 = 9.\n$9 in 7 days.",
+        ),
+    ],
+)
+def test_agreement_compares_final_answers(question, draft, same, other):
+    rows = [
+        replace(row(draft, question=question), enhanced=Attempt(text=text))
+        for text in (same, other)
+    ]
+    assert agreements(rows) == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["gsm8k-llama-8b-70b", "gsm8k-mixtral-gpt4"])
+def test_worked_answers_give_nearly_the_true_accuracy(shared_data, name):
+    rows = list(read_recordings(f"{shared_data}/recordings/{name}.jsonl.gz"))
+    worked = [replace(r, task=None, reference=r.enhanced.text) for r in rows]
+    exact = [r for r in worked if grader_for(r) != "prose"]
+    true, by_reference = fmean(scores(rows)), fmean(scores(exact))
+    agreed = fmean(answers_differ(r.default.text, r.enhanced.text) is False for r in rows)
+    assert len(exact) > 0.98 * len(rows)
+    assert [by_reference, agreed] == pytest.approx([true, true], abs=0.04)
+
+
+def test_changed_code_is_not_counted_as_the_same_answer(shared_data):
+    for r in read_recordings(f"{shared_data}/recordings/humaneval-gpt35-gpt4.jsonl.gz"):
+        is_identical = r.default.text.strip() == r.enhanced.text.strip()
+        assert answers_differ(r.default.text, r.enhanced.text) is (False if is_identical else None)
+
+
 def test_f1_takes_the_best_alias():
     answer = row(
         "James A. Garfield", task="hotpotqa", reference=["Lincoln", "James Abram Garfield"]
@@ -79,7 +209,11 @@ def test_a_malformed_reference_names_its_row(reference):
         scores([row(id="q7", reference=reference)])
 
 
-@given(st.text(), st.text(min_size=1), st.sampled_from(["numeric", "exact", "phrase", "choice"]))
+@given(
+    st.text(),
+    st.text(min_size=1),
+    st.sampled_from(["numeric", "exact", "phrase", "choice", "boolean", "date"]),
+)
 def test_any_text_gets_a_grade(text, reference, task):
     assert scores([row(text, task=task, reference=[reference])])[0] in (0, 1)
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veroic.text.answers import final_answer, last_number, visible_text
+from veroic.text.answers import final_answer, visible_text
 
 FRAGMENTS = ['"answer"', ":", '"', "\\", "\\boxed{", "{", "}", "[", "####", "answer is", "Answer("]
 FRAGMENTS += ["<think>", "</think>", "\n", " ", "1", ",", ".", "-", "x", "²"]
@@ -40,6 +40,14 @@ def test_reasoning_is_hidden(text, visible):
         ("The answer is 42. To check it, add them again.\nDone.", "42"),
         ("Hm.\nThe answer is Paris because it is the seat of government.", "Paris"),
         ('The answer is B: Annapolis.\nAction: Answer("B")', "B"),
+        ("6 * 7 = 42\n#### 42\n\nQuestion: And 2 + 3?\nAnswer: 5\n#### 5", "42"),
+        ("6 * 7 = 42\n#### 42\nTom has 3 hats and buys 2. How many now?\n#### 5", "42"),
+        ("So \\boxed{42}.\n\n**Problem:** Add 2 and 3.\n\\boxed{5}", "42"),
+        ("#### 41\nWait, 6 * 7 is 42.\n#### 42", "42"),
+        ("Let me see.\nQuestion: 6 * 7?\nAnswer: 42", "42"),
+        ("Erst rechnen.\nDie Antwort lautet 3,5 Liter.", "3,5 Liter"),
+        ("On calcule.\nRéponse : Paris", "Paris"),
+        ("先算一下。\n答案是巴黎。它很大。", "巴黎"),
         ("Blue whale \n", "Blue whale"),
         ("<think>The answer is 5.</think>4", "4"),
     ],
@@ -64,25 +72,9 @@ def test_no_final_answer(text):
     assert final_answer(text) is None
 
 
-@pytest.mark.parametrize(
-    ("text", "number"),
-    [
-        ("It costs $1,250.50.", "1250.50"),
-        ("It fell to -3 degrees", "-3"),
-        ("pages 10-12", "12"),
-        ("1,2,3", "3"),
-        ("about 3/4 of it", "3/4"),
-        ("<think>7</think>none", None),
-    ],
-)
-def test_last_number(text, number):
-    assert last_number(text) == number
-
-
 @given(replies)
 def test_any_reply_has_an_answer_or_none(text):
     assert final_answer(text) != ""
-    assert last_number(text) != ""
 
 
 @given(st.integers(), st.sampled_from(["#### %d", "\\boxed{%d}", '{"answer": %d}', "Answer: %d."]))

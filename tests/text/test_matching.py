@@ -5,7 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from veroic.text.matching import agreement, normalize, numeric_value, same_answer, token_f1
+from veroic.text.matching import (
+    agreement,
+    answers_differ,
+    normalize,
+    numeric_value,
+    same_answer,
+    token_f1,
+)
 
 texts = st.text("ab1 0.,-/[]()'\"\\{}$%\n²", max_size=24)
 
@@ -97,3 +104,29 @@ def test_agreement_is_bounded_symmetric_and_reflexive(a, b):
 def test_agreement_reads_a_typeset_minus_and_an_exponent():
     pairs = [("−12", "-12"), ("−12", "12"), ("2.5e6", "2500000")]
     assert [agreement(f"The answer is {a}", f"The answer is {b}") for a, b in pairs] == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "differ"),
+    [
+        ("def f(x):\n    return x + 1", "def f(x):\n    return x - 1", None),
+        ("```js\nlet answer: 1\n```", "```js\nlet answer: 2\n```", None),
+        ("return max(a, b)", "return min(a, b)", None),
+        ("def f(x):\n    return x", "def f(x):\n    return x\n", False),
+        ("Boil water.\nAdd the pasta.", "Heat some water.\nThen cook the pasta.", None),
+        ("I hope that you are well today.", "Good morning, it is nice to see you.", None),
+        ("3 * 6 = 18\n#### 18", "9 * 2 = 18.\nShe makes $18 a day.", False),
+        ("3 * 6 = 18.\nShe makes $18.", "3 * 5 = 15.\nShe makes $15.", True),
+        ("Antwort: 1.200 Euro", "The answer is 1,200.", False),
+        ("Yes, it is.", "True", False),
+        ("Yes, it is.", "No, it is not.", True),
+        ("Paris", "The capital of France is Paris.", False),
+        ("Paris", "Lyon", True),
+        ("巴黎", "法国的首都是巴黎。", False),
+        ("3,1", "3, 1", False),
+        ("x^2", "y^2", True),
+        ("1/2^79", "1/2^80", True),
+    ],
+)
+def test_answers_differ_only_where_that_can_be_told(a, b, differ):
+    assert answers_differ(a, b) is answers_differ(b, a) is differ

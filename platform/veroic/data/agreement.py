@@ -7,9 +7,12 @@ from typing import Any, Literal
 
 from veroic.data import semantic
 from veroic.data.batches import map_concurrently
+from veroic.data.choices import chosen, options_of
+from veroic.data.dates import find_dates, same_date
 from veroic.data.recording import Attempt, Recording
 from veroic.text import matching, sandbox
-from veroic.text.answers import final_answer, last_number, visible_text
+from veroic.text.answers import final_answer, visible_text
+from veroic.text.chat import last_user_text
 from veroic.text.code import extract_code, passes_tests
 
 Agreement = float | Literal["both_wrong"]
@@ -33,7 +36,7 @@ def agreements(rows: Sequence[Recording]) -> list[Agreement | None]:
             results[index] = float(draft == enhanced)
         elif row.visible_tests and sandbox.is_available():
             tested[index] = row
-        elif (by_answer := _by_answer(draft, enhanced)) is not None:
+        elif (by_answer := _by_answer(draft, enhanced, last_user_text(row.messages))) is not None:
             results[index] = by_answer
         else:
             open_ended[index] = draft, enhanced
@@ -44,16 +47,22 @@ def agreements(rows: Sequence[Recording]) -> list[Agreement | None]:
     return results
 
 
-def _by_answer(draft: str, enhanced: str) -> float | None:
+def _by_answer(draft: str, enhanced: str, question: str) -> float | None:
     """None for prose with nothing exact to compare."""
-    if final_answer(draft) or final_answer(enhanced):
-        return matching.agreement(draft, enhanced)
+    texts = draft, enhanced
+    answers = [final_answer(text) or "" for text in texts]
+    # A list in a request is not always a choice, so one reply at least must give a final answer.
+    if any(answers) and (options := options_of(question)):
+        first, second = (chosen(text, options) for text in texts)
+        if first and second:
+            return float(first == second)
+    dates, other_dates = map(find_dates, answers)
+    if len(dates) == len(other_dates) == 1:
+        return float(same_date(dates[0], other_dates[0]))
+    if (score := matching.answer_agreement(draft, enhanced, question)) is not None:
+        return score
     if (code := extract_code(draft)) and (other := extract_code(enhanced)):
         return matching.token_f1(code, other)  # A sentence encoder finds all code alike.
-    if "=" in draft and "=" in enhanced:
-        first, second = (last_number(text.rpartition("\n")[2]) for text in (draft, enhanced))
-        if first and second:
-            return float(matching.same_answer(first, second))
     return None
 
 

@@ -6,17 +6,24 @@ from typing import Literal, NamedTuple
 
 from veroic.data import semantic
 from veroic.data.batches import map_concurrently
+from veroic.data.choices import letter_of, options_of
+from veroic.data.dates import date_of
 from veroic.data.matchers import MATCHERS, answer_of
 from veroic.data.recording import Attempt, Recording
 from veroic.data.tables import field_name
 from veroic.errors import VeroicError
 from veroic.text import sandbox
-from veroic.text.answers import stated_answer, visible_text
+from veroic.text.answers import UNSPACED, stated_answer, visible_text
 from veroic.text.chat import last_user_text
 from veroic.text.code import passes_tests
-from veroic.text.matching import numeric_value, plain_numbers, token_f1
+from veroic.text.conclusions import concluding_values, is_calculation
+from veroic.text.matching import token_f1
+from veroic.text.quantities import quantities, values_of
+from veroic.text.verdicts import word_verdict
 
-Grader = Literal["numeric", "math", "code", "exact", "phrase", "choice", "literal", "prose"]
+Grader = Literal[
+    "numeric", "math", "code", "exact", "phrase", "boolean", "date", "choice", "literal", "prose"
+]
 
 _TASKS: dict[Grader, tuple[str, ...]] = {
     "numeric": ("gsm8k",),
@@ -34,7 +41,7 @@ MAX_PHRASE_WORDS = 12
 """No answer would repeat a longer reference word for word."""
 
 _MARK = re.compile(r"####|\\boxed\{")
-_OPTION = re.compile(r"\bB[.):]")
+_WORD = re.compile(rf"(?<![\\\w])[^\W\d_]{{3,}}+|{UNSPACED.pattern}")
 
 
 class Grade(NamedTuple):
@@ -51,11 +58,16 @@ def grader_for(row: Recording) -> Grader | None:
     task = field_name(row.task or "")
     if (grader := GRADER_OF_TASK.get(task)) and task != "code":
         return grader
-    if all(numeric_value(plain_numbers(text)) is not None for text in references):
-        return "numeric"
-    if all(re.fullmatch("[A-J]", text) for text in references) and _OPTION.search(_asked(row)):
+    options = options_of(_asked(row))
+    if options and all(letter_of(text, options) in options for text in references):
         return "choice"
-    if all(len(text.split()) > MAX_PHRASE_WORDS for text in references):
+    if all(map(date_of, references)):
+        return "date"
+    if all(values_of(text) and "^" not in text for text in references):
+        return "numeric"
+    if all(word_verdict(text) is not None for text in references):
+        return "boolean"
+    if all(map(_is_long, references)):
         return "prose"
     return "math" if any(re.search(r"\\[a-z]|\^", text) for text in references) else "phrase"
 
@@ -105,11 +117,29 @@ def _references(row: Recording) -> list[str]:
         raise VeroicError(
             f"row {row.id!r}: `reference` must be an answer, a list of answers, or {{tests}}"
         )
-    if all(isinstance(value, bool) for value in values):
-        return [word for value in values for word in (str(value), "yes" if value else "no")]
-    texts = (str(value).strip() for value in values)
-    # A worked solution stands for the answer that it marks.
-    return [(stated_answer(text) if _MARK.search(text) else None) or text for text in texts]
+    texts = [str(value).strip() for value in values]
+    if GRADER_OF_TASK.get(field_name(row.task or "")) in ("exact", "phrase", "literal", "prose"):
+        if all(isinstance(value, bool) for value in values):
+            return [word for value in values for word in (str(value), "yes" if value else "no")]
+        return [(stated_answer(text) if _MARK.search(text) else None) or text for text in texts]
+    return [_final(visible_text(text) or text, _asked(row)) for text in texts]
+
+
+def _final(reference: str, question: str) -> str:
+    """A worked solution stands for the answer that it states, or the number that it closes on."""
+    answer = stated_answer(reference)
+    is_worked = is_calculation(reference) and len(_WORD.findall(reference)) > 1
+    # "The answer is that she makes $18 a day" stands for its number.
+    is_sentence = answer and len(_WORD.findall(answer)) > 1 and "\\" not in answer
+    is_closed = not answer or (is_sentence and quantities(answer))
+    if is_worked and is_closed and (found := concluding_values(reference, question)):
+        return str(found[0][0])
+    return answer if answer and (_MARK.search(reference) or not _is_long(answer)) else reference
+
+
+def _is_long(text: str) -> bool:
+    """A Chinese or Japanese word has about two characters."""
+    return len(text.split()) + len(UNSPACED.findall(text)) // 2 > MAX_PHRASE_WORDS
 
 
 def _asked(row: Recording) -> str:

@@ -1,16 +1,20 @@
 """Whether a reply gives a reference answer. A matcher takes the reply, reference and question."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 
 from veroic.data import symbolic
-from veroic.text.answers import final_answer, last_number, stated_answer, visible_text
-from veroic.text.matching import normalize, numeric_value, plain_numbers, same_answer
+from veroic.data.choices import chosen, letter_of, options_of
+from veroic.data.dates import date_of, find_dates, same_date
+from veroic.data.wording import holds, spaced_words
+from veroic.text.answers import final_answer, own_turn, stated_answer, visible_text
+from veroic.text.conclusions import concluding_values
+from veroic.text.languages import decimal_mark, phrases
+from veroic.text.matching import normalize, same_answer
+from veroic.text.quantities import same_value, values_of
+from veroic.text.verdicts import verdict, word_verdict
 
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s++|\n")
-_CHOICE = re.compile(r"\W{0,3}([A-Ja-j])(?:\W*+$|[.:)])")
-_NAMED_CHOICE = re.compile(r"(?i:answer|option|choice)(?: is)?\W{1,4}([A-J])\b")
+_COPULAS = [spaced_words(word) for word in phrases(lambda language: language.copula)]
 _LATEX_SPACING = re.compile(r"\s|\\?\$|\\left|\\right|\\[,!; ]")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d*+")
 
@@ -20,29 +24,13 @@ def answer_of(reply: str) -> str:
 
 
 def _numeric(reply: str, reference: str, question: str) -> bool:
-    """The stated answer, else the reply's last number, passing over one that the question gave.
-
-    A reply that does no sums may instead open with its answer, and go on to other figures.
-    """
-    text, reference = plain_numbers(visible_text(reply)), plain_numbers(reference)
-    answer = stated_answer(text)
-    if answer is not None and numeric_value(answer) is not None:
-        return same_answer(answer, reference)
-    if answer is not None and last_number(answer):
-        text = answer
-    sentences = [numbers for part in _SENTENCE_BREAK.split(text) if (numbers := _numbers(part))]
-    if not sentences:
-        return False
-    given = set(_numbers(question))
-    first, last = (
-        [n for n in numbers if n not in given] for numbers in (sentences[0], sentences[-1])
-    )
-    candidates = [sentences[-1][-1], *last[-1:], *([] if "=" in text else first[-1:])]
-    return any(same_answer(candidate, reference) for candidate in candidates)
-
-
-def _numbers(text: str) -> list[str]:
-    return [number for word in text.split() if (number := last_number(word))]
+    text = visible_text(reply)
+    wanted = values_of(reference)
+    # A program may have written the reference, so its reading with a decimal point always counts.
+    if len(wanted) > 1 and (decimal_mark(question) or decimal_mark(text)) == ".":
+        wanted = wanted[:1]
+    candidates = concluding_values(text, question, may_open=True)
+    return any(same_value(values, wanted) for values in candidates)
 
 
 def _math(reply: str, reference: str, question: str) -> bool:
@@ -52,6 +40,8 @@ def _math(reply: str, reference: str, question: str) -> bool:
     plain = [_LATEX_SPACING.sub("", text) for text in (answer, reference)]
     if plain[0] == plain[1] or all(map(_WHOLE_NUMBER.fullmatch, plain)):
         return plain[0] == plain[1]
+    if same_value(values_of(answer, "."), values_of(reference, ".")):
+        return True
     return symbolic.is_equal(reference.strip("$"), answer.strip("$"))
 
 
@@ -61,26 +51,35 @@ def _exact(reply: str, reference: str, question: str) -> bool:
 
 def _phrase(reply: str, reference: str, question: str) -> bool:
     """The answer holds the reference. One that the question offers must be the one asserted."""
-    answer, wanted = _spaced_words(answer_of(reply)), _spaced_words(reference)
+    answer, wanted = spaced_words(answer_of(reply)), spaced_words(reference)
     if wanted.isspace():
         return answer_of(reply) == reference
-    if wanted in _spaced_words(question) or wanted in (" yes ", " no ", " true ", " false "):
-        return answer.startswith(wanted) or f" is{wanted}" in answer
-    return wanted in answer
+    if holds(spaced_words(question), wanted):
+        asserted = (copula.rstrip() + wanted for copula in _COPULAS if not copula.isspace())
+        return answer.startswith(wanted) or any(words in answer for words in asserted)
+    return holds(answer, wanted)
 
 
-def _spaced_words(text: str) -> str:
-    """Without accents, possessives or any script's punctuation."""
-    letters = re.sub("[\u0300-\u036f]|['’]s\\b", "", unicodedata.normalize("NFKD", text))
-    words = re.sub(r"[^\w\s.,'’]", " ", letters).replace("’", "")
-    return f" {normalize(words)} "
+def _boolean(reply: str, reference: str, question: str) -> bool:
+    text = own_turn(visible_text(reply))
+    said = verdict(stated_answer(text) or "")
+    said = verdict(text) if said is None else said
+    return said is not None and said == word_verdict(reference)
+
+
+def _date(reply: str, reference: str, question: str) -> bool:
+    """The first or the last date of the answer, passing over those that the question gave."""
+    dates = find_dates(answer_of(reply)) or find_dates(own_turn(visible_text(reply)))
+    given = set(find_dates(question))
+    dates = [readings for readings in dates if readings not in given] or dates
+    return any(same_date(readings, date_of(reference)) for readings in dates[:1] + dates[-1:])
 
 
 def _choice(reply: str, reference: str, question: str) -> bool:
-    answer = answer_of(reply)
-    if match := _CHOICE.match(answer):
-        return match[1].upper() == reference.upper()
-    return _NAMED_CHOICE.findall(visible_text(reply))[-1:] == [reference.upper()]
+    options = options_of(question)
+    if (letter := letter_of(reference, options)) is None:  # The options may be numbered.
+        return (_numeric if values_of(reference) else _phrase)(reply, reference, question)
+    return chosen(reply, options) == letter
 
 
 def _literal(reply: str, reference: str, question: str) -> bool:
@@ -92,6 +91,8 @@ MATCHERS: dict[str, Callable[[str, str, str], bool]] = {
     "math": _math,
     "exact": _exact,
     "phrase": _phrase,
+    "boolean": _boolean,
+    "date": _date,
     "choice": _choice,
     "literal": _literal,
 }

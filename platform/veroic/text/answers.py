@@ -2,30 +2,43 @@
 
 import json
 import re
+from itertools import islice
+
+from veroic.text.languages import UNSPACED_SCRIPTS, any_of, phrases
 
 MAX_ANSWER_CHARS = 400
 MAX_BARE_WORDS = 16
 
-UNSPACED = re.compile("([\u3040-\u30ff\u4e00-\u9fff])")
+UNSPACED = re.compile(f"([{UNSPACED_SCRIPTS}])")
 """A Chinese or Japanese character. Those scripts have no spaces, so each counts as a word."""
 
-# Possessive quantifiers and the look-behind keep a search linear on a run of digits.
-_NUMBER = re.compile(
-    r"(?:(?<![\w)\]}])-)?(?<![\d.])(?:\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?|\.\d++)(?:/\d++)?", re.ASCII
-)
 _JSON_VALUE = re.compile(r'\s*+:\s*+(?:"((?:[^"\\]++|\\.)*+)("?)|([^\s"].*))', re.DOTALL)
 _BRACES = re.compile(r"[{}]")
+_ANSWER_WORDS = phrases(lambda language: language.answer)
+_ANSWER_STEMS = {phrase.partition(" ")[0] for phrase in _ANSWER_WORDS}
 _STATEMENT = re.compile(
-    r"""(?:\**+\ (?:(?:to|for)\ [^\n:]{1,60}?\ )?(?:is|would\ be|will\ be)\b\**+:?
-          |\**+\ ?:
+    rf"""{any_of(_ANSWER_WORDS)}
+        (?:\**+\ ?(?:(?:to|for|à|auf)\ [^\n:]{{1,60}}?\ )?
+           {any_of(phrases(lambda language: language.copula))}\**+\ ?[:：、]?
+          |\**+\s?[:：]
           |\((?=["']))
         [\s*]*+([^\n]++)""",
-    re.VERBOSE,
+    re.VERBOSE | re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(
-    r"(?<=[a-z\d)\"'*]{3})[.!]\s|(?<=\d)[.!]\s|, (?:because|since|which) | because "
+    r"(?<=[a-z\d)\"'*]{3})[.!]\s|(?<=\d)[.!]\s|, (?:because|since|which) | because |[。！]"
 )
-_HASH_MARK = re.compile(r" *+([^\n#]++)\s*+\Z| *+(-?\$?[\d,]*\d(?:\.\d++)?) *+\n")
+_HASH_MARK = re.compile(r" *+([^\n#]++)\s*+\Z")
+_QUESTION_LABEL = rf"{any_of(phrases(lambda language: language.question))}\**+(?: ?[:：]|\])"
+_NEW_QUESTION = re.compile(rf"\n[ *#\[]{{0,8}}+{_QUESTION_LABEL}", re.IGNORECASE)
+_HASH_NUMBER = re.compile(
+    r"#### *+[-−]?[$€£]?\d(?:[.,' \u00a0\u202f]?\d){0,40}+%?"
+    rf"(?=[ .%€\r]*+(?:\n|{_QUESTION_LABEL}))",
+    re.IGNORECASE,
+)
+_CORRECTION = re.compile(
+    rf"\W*+{any_of(phrases(lambda language: language.correction))}", re.IGNORECASE
+)
 _TAIL_CHARS = 4096
 _MAX_MENTIONS = 4
 
@@ -51,16 +64,26 @@ def final_answer(text: str) -> str | None:
 
 def stated_answer(text: str) -> str | None:
     """The answer that visible text marks as final: a JSON field, a box, `####` or a statement."""
+    return _marked(own_turn(text))
+
+
+def own_turn(text: str) -> str:
+    """Without what a model adds once it has answered, such as a question of its own making."""
+    for label in islice(_NEW_QUESTION.finditer(text), _MAX_MENTIONS):
+        if _marked(text[: label.start()]):
+            text = text[: label.start()]
+            break
+    for mark in _HASH_NUMBER.finditer(text):
+        if not _CORRECTION.match(text, mark.end()):
+            return text[: mark.end()]
+    return text
+
+
+def _marked(text: str) -> str | None:
     for find in (_json_field, _boxed, _hash_mark, _statement):
         if answer := find(text):
             return _boxed(answer) or answer
     return None
-
-
-def last_number(text: str) -> str | None:
-    """The last number in the reply, without thousands separators."""
-    numbers: list[str] = _NUMBER.findall(visible_text(text))
-    return numbers[-1].replace(",", "") if numbers else None
 
 
 def _json_field(text: str) -> str | None:
@@ -100,19 +123,20 @@ def _hash_mark(text: str) -> str | None:
     """`#### 42`. A Markdown heading differs in being words with more text below."""
     start = text.rfind("####")
     match = _HASH_MARK.match(text, start + 4) if start >= 0 else None
-    return (match[1] or match[2]).strip()[:MAX_ANSWER_CHARS] if match else None
+    return match[1].strip()[:MAX_ANSWER_CHARS] if match else None
 
 
 def _statement(text: str) -> str | None:
-    tail = text[-_TAIL_CHARS:].replace("ANSWER", "answer")
-    end = len(tail)
+    tail = text[-_TAIL_CHARS:]
+    lowered = tail.replace("İ", "i").lower()  # The one letter whose lower case is longer.
+    stems, end = [stem for stem in _ANSWER_STEMS if stem in lowered], len(tail)
     for _ in range(_MAX_MENTIONS):
-        end = tail.rfind("nswer", 0, end)
+        end = max((lowered.rfind(stem, 0, end) for stem in stems), default=-1)
         if end < 0:
             break
-        if match := _STATEMENT.match(tail, end + len("nswer")):
+        if match := _STATEMENT.match(tail, end):
             answer = _SENTENCE_END.split(match[1][:MAX_ANSWER_CHARS], maxsplit=1)[0]
-            if match[0].startswith("("):
+            if tail[match.start(1) - 1] == "(":
                 answer = answer.partition(")")[0].strip("\"'")
             return answer.strip(" *\r").removesuffix(".").strip(" *")
     return None
@@ -125,5 +149,5 @@ def bare_answer(text: str) -> str | None:
         return None
     is_short = len(text.split()) <= MAX_BARE_WORDS and len(UNSPACED.findall(text)) <= MAX_BARE_WORDS
     if is_short or text.startswith(("[", "(", "{")):
-        return text.removesuffix(".") or None
+        return text.removesuffix(".").removesuffix("。") or None
     return None

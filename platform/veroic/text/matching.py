@@ -1,29 +1,33 @@
 """Decide whether two answers, or two whole replies, say the same thing."""
 
-import math
 import re
 import string
+import sys
 from collections import Counter
-from decimal import Decimal
 
-from veroic.text.answers import MAX_ANSWER_CHARS, UNSPACED, final_answer, last_number, visible_text
-from veroic.text.code import parse_literal
+from veroic.text.answers import (
+    MAX_ANSWER_CHARS,
+    UNSPACED,
+    final_answer,
+    stated_answer,
+    visible_text,
+)
+from veroic.text.code import fenced_blocks, parse_literal, python_blocks
+from veroic.text.conclusions import concluding_values, is_calculation
+from veroic.text.languages import phrases
+from veroic.text.quantities import LATEX_FRACTION, LATEX_NOISE, quantities, same_value, values_of
+from veroic.text.verdicts import opening_verdict, verdict
 
 _DROP_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_WIDE_PUNCTUATION = re.compile("[、。，！？：；「」『』（）《》¿¡«»]")
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
-_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?[\d.]++)\}\{([\d.]++)\}")
-_LATEX_NOISE = re.compile(r"\\(?:left|right|text|mathrm|[!,;()\[\]])|\^\{?\\circ\}?|\\?[$%]|[°€£]")
-_QUANTITY = re.compile(
-    r"(?:[a-z] ?= ?)?(-?(?:\d{1,3}(?:,\d{3})++|\d*+)(?:\.\d++)?)(?: ?/ ?(\d++(?:\.\d++)?))?"
-    r"((?: [a-z]{2,20}+){0,3})\.?",
-    re.ASCII | re.IGNORECASE,
-)
-_SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_NEGATIONS = phrases(lambda language: language.negation)
 _SYMBOLIC = re.compile(r"[\\^=+*/\[\]{}<>]|\d[,.:-] ?\d|-\d")
 _LAYOUT = re.compile(r"[\s{}]")
 _CHOICE = re.compile(r"\(?([A-J])(?:[):.](?:\s.*)?)?")
-_SCIENTIFIC = re.compile(r"\b\d(?:\.\d++)?[eE][+-]?\d\d?\b")
 _LITERAL_STARTS = ("[", "(", "{", "'", '"')
+_LINE_OF_CODE = re.compile(r"[`;]|\w[(\[]\S|[=!]=|^(?:return|lambda|SELECT) ")
+_MAX_NAME_WORDS = 5
 
 
 def normalize(text: str) -> str:
@@ -39,24 +43,10 @@ def token_f1(a: str, b: str) -> float:
     return 2 * (words_a & words_b).total() / (words_a.total() + words_b.total())
 
 
-def plain_numbers(text: str) -> str:
-    """Without the exponents of spreadsheets and JSON, or the minus sign of typeset text."""
-    return _SCIENTIFIC.sub(lambda number: f"{Decimal(number[0]):f}", text.replace("−", "-"))
-
-
 def numeric_value(answer: str) -> float | None:
-    """The value of an answer such as `$1,200`, `3/4`, `\\frac{3}{4}`, `x = 2` or `18 eggs`."""
-    if len(answer) > MAX_ANSWER_CHARS:
-        return None
-    if not answer.isdigit():
-        answer = _LATEX_NOISE.sub("", _LATEX_FRACTION.sub(r"\1/\2", answer)).strip()
-    match = _QUANTITY.fullmatch(answer)
-    if not match or match[1] in ("", "-"):
-        return None
-    divisor = float(match[2] or 1)
-    scale = _SCALES.get(match[3][1:].partition(" ")[0].lower(), 1.0)
-    value = float(match[1].replace(",", "")) * scale / divisor if divisor else math.nan
-    return value if math.isfinite(value) else None
+    """The likeliest value of an answer that is one quantity, if a float can hold it."""
+    values = values_of(answer)
+    return float(values[0]) if values and abs(values[0]) < sys.float_info.max else None
 
 
 def same_answer(a: str, b: str) -> bool:
@@ -66,12 +56,8 @@ def same_answer(a: str, b: str) -> bool:
         return True
     if a.isdigit() and b.isdigit():
         return a.lstrip("0") == b.lstrip("0")
-    value_a, value_b = numeric_value(a), numeric_value(b)
-    if value_a is not None and value_b is not None:
-        # A fraction may be written to six places; whole numbers must be equal.
-        is_whole = value_a.is_integer() and value_b.is_integer()
-        tolerance = 0 if is_whole else 5e-6 * min(abs(value_a), abs(value_b), 1)
-        return abs(value_a - value_b) <= tolerance
+    if (values_a := values_of(a, ".")) and (values_b := values_of(b, ".")):
+        return same_value(values_a, values_b)
     literal_a, literal_b = _literal(a), _literal(b)
     if literal_a is not None and literal_b is not None:
         return literal_a == literal_b
@@ -85,32 +71,83 @@ def same_answer(a: str, b: str) -> bool:
     return normalize(a) == normalize(b) != ""
 
 
-def agreement(text_a: str, text_b: str) -> float:
+def agreement(text_a: str, text_b: str, question: str = "") -> float:
     """How far two whole replies agree, from 0 to 1: by final answer, else by shared words."""
-    text_a, text_b = (plain_numbers(visible_text(text)) for text in (text_a, text_b))
-    a, b = final_answer(text_a), final_answer(text_b)
-    if a is None and b is None:
-        return token_f1(text_a, text_b)
-    if a is not None and b is not None and same_answer(a, b):
+    score = answer_agreement(text_a, text_b, question)
+    return token_f1(visible_text(text_a), visible_text(text_b)) if score is None else score
+
+
+def answer_agreement(text_a: str, text_b: str, question: str = "") -> float | None:
+    """How far two replies' final answers agree. None for code, and for prose that has none."""
+    text_a, text_b = visible_text(text_a), visible_text(text_b)
+    if text_a.strip() == text_b.strip():
         return 1.0
+    if _is_code(text_a) and _is_code(text_b):
+        return None
+    a, b = final_answer(text_a), final_answer(text_b)
+    verdicts = opening_verdict(a or text_a), opening_verdict(b or text_b)
+    if None not in verdicts:
+        return float(verdicts[0] == verdicts[1])
+    if a is None and b is None:
+        is_worked = is_calculation(text_a) and is_calculation(text_b)
+        return _number_agreement(text_a, text_b, question) if is_worked else None
+    if a and b and same_answer(a, b):
+        return 1.0
+    if (a and values_of(a)) or (b and values_of(b)):
+        if any(answer and _is_exact(answer) and not values_of(answer) for answer in (a, b)):
+            return 0.0
+        return _number_agreement(text_a, text_b, question)
     a, b = a or _conclusion(text_a), b or _conclusion(text_b)
-    for answer, other in ((a, b), (b, a)):
-        if numeric_value(answer) is not None:
-            number = None if _is_exact(other) else last_number(other)
-            return float(number is not None and same_answer(answer, number))
     if _is_exact(a) or _is_exact(b):
         return 0.0
-    number_a, number_b = last_number(a), last_number(b)
-    if number_a and number_b:
-        if not same_answer(number_a, number_b):
+    if verdicts != (None, None) and None not in (said := (verdict(a), verdict(b))):
+        return float(said[0] == said[1])
+    if quantities(a) and quantities(b):
+        if not _number_agreement(text_a, text_b, question):
             return 0.0
-        if a.endswith(number_a) and b.endswith(number_b):
+        if (a[-1].isdigit() and b[-1].isdigit()) or is_calculation(text_a + "\n" + text_b):
             return 1.0
     return _phrase_agreement(a, b)
 
 
+def answers_differ(text_a: str, text_b: str, question: str = "") -> bool | None:
+    """Whether two replies give different answers. None for code or prose that is not identical."""
+    score = answer_agreement(text_a, text_b, question)
+    if score is None or score == 1:
+        return None if score is None else False
+    texts = visible_text(text_a), visible_text(text_b)
+    answers = [final_answer(text) or "" for text in texts]
+    is_exact = any(map(values_of, answers)) or (all(answers) and any(map(_is_exact, answers)))
+    verdicts = [opening_verdict(final_answer(text) or text) for text in texts]
+    if is_exact or None not in verdicts or all(map(is_calculation, texts)):
+        return True
+    if not all(answers) or all(map(_LINE_OF_CODE.search, answers)):
+        return None
+    # Two sentences can say one thing in different words. Two names seldom do.
+    is_name = min(len(_words(answer)) for answer in answers) <= _MAX_NAME_WORDS
+    return True if is_name or (score == 0 and all(map(quantities, answers))) else None
+
+
+def _is_code(text: str) -> bool:
+    """Whether the reply holds code, and states no answer after it."""
+    if blocks := fenced_blocks(text):
+        is_data = all(tag == "json" or body.startswith("{") for tag, body in blocks)
+        return not is_data and not stated_answer(text.rpartition("```")[2])
+    return bool(python_blocks(text))
+
+
+def _number_agreement(text_a: str, text_b: str, question: str) -> float:
+    a, b = concluding_values(text_a, question), concluding_values(text_b, question)
+    if not a or not b:
+        return 0.0
+    # Two lesser candidates are often the same figure of the question.
+    return float(any(same_value(a[0], v) for v in b) or any(same_value(b[0], v) for v in a))
+
+
 def _words(text: str) -> list[str]:
-    return normalize(text if text.isascii() else " ".join(UNSPACED.split(text))).split()
+    if not text.isascii():
+        text = " ".join(UNSPACED.split(_WIDE_PUNCTUATION.sub(" ", text)))
+    return normalize(text).split()
 
 
 def _conclusion(text: str) -> str:
@@ -120,16 +157,16 @@ def _conclusion(text: str) -> str:
 def _is_exact(answer: str) -> bool:
     """Whether the answer is of a kind that is either the same as another or different."""
     return (
-        numeric_value(answer) is not None
+        bool(values_of(answer))
         or _literal(answer) is not None
         or _CHOICE.fullmatch(answer) is not None
-        or ("\\" in answer and answer.count(" ") < 3)
+        or (("\\" in answer or "^" in answer) and answer.count(" ") < 3)
     )
 
 
 def _phrase_agreement(a: str, b: str) -> float:
     short, long = sorted((set(_words(a)), set(_words(b))), key=len)
-    if short and short <= long and ("not" in short) == ("not" in long):
+    if short and short <= long and _NEGATIONS.isdisjoint(long - short):
         return 1.0
     # Each has a word that the other lacks, and that word is often the answer itself.
     return token_f1(a, b) / 2
@@ -142,5 +179,5 @@ def _literal(answer: str) -> object:
 
 
 def _formula(answer: str) -> str:
-    answer = _LATEX_FRACTION.sub(r"\1/\2", answer).replace("\\dfrac", "\\frac")
-    return _LAYOUT.sub("", _LATEX_NOISE.sub("", answer)).lower()
+    answer = LATEX_FRACTION.sub(r"\1/\2", answer).replace("\\dfrac", "\\frac")
+    return _LAYOUT.sub("", LATEX_NOISE.sub("", answer)).lower()
