@@ -132,3 +132,4 @@ def test_the_first_released_format_opens_whole(tmp_path):
     account = Accounts(str(tmp_path)).by_tenant["default"]
     assert (account.ledger.credits, account.ledger.budget) == (9, 0.2)
     assert account.totals["answers", "enhanced", "risky"] == 1
+    assert account.steps == []

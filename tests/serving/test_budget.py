@@ -1,4 +1,4 @@
-"""The Budget beside a faulty disk and a changing keys file, and who an outage is charged to."""
+"""The Budget beside a faulty disk and a changing keys file."""
 
 import asyncio
 import threading
@@ -9,11 +9,9 @@ import pytest
 from tests.engines.calls import until
 from veroic import storage
 from veroic.control.bundle import Bundle
-from veroic.engines.faults import upstream_error
 from veroic.serving import roster
 from veroic.serving.budget import Budget
-from veroic.serving.config import BreakerSettings, GatewaySettings
-from veroic.serving.gate import EnhancedGate
+from veroic.serving.config import GatewaySettings
 from veroic.serving.keys import digest
 from veroic.serving.messages import Report
 
@@ -82,8 +80,9 @@ async def test_it_restarts_on_a_full_disk(start):
         assert (await start().status(None))["budget"] == 0.25
 
 
-@pytest.mark.parametrize(("status", "others"), [(403, None), (501, None), (503, "enhanced_down")])
-def test_a_refusal_that_a_request_can_cause_stops_only_its_tenant(status, others):
-    gate = EnhancedGate(BreakerSettings(max_failures=1), lambda: 1)
-    gate.count_result("noisy", 0, upstream_error(status, b"no"))
-    assert (gate.obstacle("noisy"), gate.obstacle("quiet")) == ("enhanced_down", others)
+async def test_the_recorders_losses_are_counted_whichever_tenant_bore_them(budget, keys):
+    await budget.sync(Report("replica", None, tallies={"b": {("trimmed",): 2, ("unrecorded",): 3}}))
+    keys.write_text("tenants: {a: key-a}")
+    await admits_only(budget, "key-a")
+    status = await budget.status(None)
+    assert (status["trimmed_files"], status["unrecorded_rows"]) == (2, 3)

@@ -18,6 +18,7 @@ from veroic import storage
 from veroic.control.decider import Decider
 from veroic.control.ledger import Ledger
 from veroic.errors import VeroicError
+from veroic.serving.history import Step
 from veroic.serving.messages import Entry
 from veroic.serving.state import DamagedStateError, Stored, read_state, write_state
 from veroic.serving.tally import Key, Tally, new_tally
@@ -33,6 +34,7 @@ class _StoredAccount(Struct):
     bundle: str
     ledger: Json
     totals: list[tuple[Key, float]]
+    steps: tuple[Step, ...] = ()
 
 
 class _StoredLedger(Stored):
@@ -45,6 +47,7 @@ class Account:
     ledger: Ledger
     bundle: str
     totals: Tally = field(default_factory=new_tally)
+    steps: list[Step] = field(default_factory=list)
     stored_credits: float = 0
     """The most that the disk can be holding."""
     spent_at: float = -PAUSE_SECONDS
@@ -97,7 +100,9 @@ class Accounts:
                 ledger = Ledger.from_state(account.ledger)
             except VeroicError as error:
                 raise DamagedStateError(str(error)) from None
-            self.by_tenant[name] = Account(ledger, account.bundle, stored_credits=ledger.credits)
+            self.by_tenant[name] = Account(
+                ledger, account.bundle, steps=list(account.steps), stored_credits=ledger.credits
+            )
             self.by_tenant[name].totals.update(account.totals)
         try:
             self._write(_StoredLedger(writer=self._writer, accounts=stored.accounts))
@@ -144,8 +149,8 @@ class Accounts:
                 credits = account.ledger.credits if account.spent_at <= paused_before else 0
                 account.stored_credits = max(account.stored_credits, credits)
                 ledger = account.ledger.to_state() | {"credits": credits}
-                totals = list(account.totals.items())
-                stored.accounts[name] = _StoredAccount(account.bundle, ledger, totals)
+                totals, steps = list(account.totals.items()), tuple(account.steps)
+                stored.accounts[name] = _StoredAccount(account.bundle, ledger, totals, steps)
             try:
                 self.is_superseded = not await asyncio.to_thread(self._write, stored)
             except (OSError, VeroicError) as error:

@@ -8,29 +8,31 @@ import asyncio
 import logging
 import time
 import uuid
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 
 from veroic.control.bundle import Bundle
 from veroic.control.decider import Decider
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
-from veroic.serving import status
+from veroic.serving import history, status
 from veroic.serving.accounts import Accounts
 from veroic.serving.background import repeat
 from veroic.serving.choices import Choices
 from veroic.serving.config import GatewaySettings, Routing
+from veroic.serving.health import REPLICA_SILENCE_SECONDS, Failure, HealthBoard
 from veroic.serving.key_watcher import KeyWatcher
+from veroic.serving.keys import ADMIN_TENANT
 from veroic.serving.messages import SYNC_SECONDS, Directives, Reply, Report
 from veroic.serving.preflight import check_bundle, unmeasured_signals
 from veroic.serving.roster import Roster
+from veroic.serving.scores import Scores
 from veroic.serving.tally import add, total_of
 from veroic.text.chat import Json
 
 logger = logging.getLogger("ray.serve")
 
 SAVE_SECONDS = 1.0
-REPLICA_SILENCE_SECONDS = 3.0
 
 
 class Budget:
@@ -40,9 +42,14 @@ class Budget:
         self._settings = settings
         self._choices = Choices(settings, state_uri, Bundle.from_files(bundle_files))
         self._accounts = Accounts(state_uri)
-        self._recent: defaultdict[str, status.Recent] = defaultdict(status.Recent)
+        self._samples: defaultdict[str, deque[dict[str, float]]] = defaultdict(
+            lambda: deque(maxlen=status.NUM_DRIFT_SAMPLES)
+        )
+        self._is_trial = settings.shadow is not None
         self._models: dict[Role, str] = {}
         self._replicas_seen: dict[str, float] = {}
+        self._scores = Scores()
+        self._health = HealthBoard()
         self._bundle_fault: str | None = None
         self._changing = asyncio.Lock()
         self._bundles: dict[str, Bundle] = {}
@@ -57,14 +64,18 @@ class Budget:
     async def sync(self, report: Report) -> Reply:
         now = time.time()
         self._replicas_seen[report.replica] = now
+        self._health.update(report.replica, report.failures, now)
         accounts = self._accounts.by_tenant
         answers = [accounts[name].enter(entry, worths) for name, entry, worths in report.entries]
         grants = [answer for answer in answers if answer is not None]
         for tenant, tally in report.tallies.items():
-            add(accounts[tenant].totals, tally)
-            self._recent[tenant].count(tally, now)
+            account = accounts[tenant]
+            add(account.totals, tally)
+            history.count(
+                account.steps, tally, now, budget=account.ledger.budget, is_trial=self._is_trial
+            )
         for tenant, samples in report.samples.items():
-            self._recent[tenant].samples.extend(samples)
+            self._samples[tenant].extend(samples)
         if not report.models.items() <= self._models.items():
             self._models |= report.models
             self._check_shared_bundle()
@@ -84,6 +95,9 @@ class Budget:
             self.pool_replicas,
             None if is_current else self._directives,
         )
+
+    async def count_feedback(self, tenant: str, completion_id: str, score: float) -> None:
+        self._scores.count(self._accounts.by_tenant[tenant].totals, completion_id, score)
 
     async def bundle_files(self, bundle_id: str | None = None) -> dict[str, bytes]:
         """Of a bundle in use; by default the shared one."""
@@ -111,22 +125,32 @@ class Budget:
         if self._count_controllers(time.time()) > 1:
             await asyncio.sleep(1.5 * SYNC_SECONDS)  # The other replicas' last counts arrive.
         now = time.time()
+        failures = self._health.failures(now)
         shared = {
             "route": self._choices.route,
             "shadow": self._settings.shadow,
             "controllers": self._count_controllers(now),
-            "pools": {role: self._describe_pool(role) for role in self._settings.engines},
+            "pools": {
+                role: self._describe_pool(role, failures, is_operator=tenant is None)
+                for role in self._settings.engines
+            },
         }
-        if tenant is not None:
-            recent = status.history([self._recent[tenant]], now)
-            return {"tenant": tenant, **self._tenant_status(tenant), "history": recent, **shared}
         accounts = self._accounts.by_tenant
-        tenants = {name: self._tenant_status(name) for name in self._roster.keyring.tenants}
+        if tenant is not None:
+            own = self._tenant_status(tenant, now)
+            series = history.series(accounts[tenant].steps, now)
+            return {"tenant": tenant, **own, "history": series, **shared}
+        tenants, removed = self._list_tenants(now)
+        everyone = tenants | removed
         only = next(iter(tenants.values())) if len(tenants) == 1 else {}
         totals = total_of(account.totals for account in accounts.values())
-        recents = [self._recent[history_of]] if history_of in tenants else self._recent.values()
+        charted = [accounts[history_of]] if history_of in everyone else accounts.values()
         return {
             **status.figures(totals),
+            "recent": {
+                name: sum(each["recent"][name] for each in everyone.values())
+                for name in history.COUNTS
+            },
             **self._describe_choices(),
             "burst": self._settings.burst,
             "credits": sum(each["credits"] for each in tenants.values()),
@@ -136,37 +160,60 @@ class Budget:
                 for name, each in tenants.items()
                 for drifted in each["drift"]
             ],
-            "history": status.history(recents, now),
+            "history": history.series((step for each in charted for step in each.steps), now),
             **shared,
             "unrecorded_rows": round(totals[("unrecorded",)]),
+            "trimmed_files": round(totals[("trimmed",)]),
             "warnings": self._all_warnings(),
             "tenants": tenants,
+            "removed_tenants": removed,
         }
+
+    def _list_tenants(self, now: float) -> tuple[dict[str, Json], dict[str, Json]]:
+        """Those in force, and those that left counts behind. The admin is one once it chats."""
+        tenants, removed = {}, {}
+        for name, account in self._accounts.by_tenant.items():
+            is_used = any(account.totals.values())
+            if name in self._roster.keyring.tenants and (is_used or name != ADMIN_TENANT):
+                tenants[name] = self._tenant_status(name, now)
+            elif is_used:
+                no_ledger: Json = {"burst": 0, "credits": 0, "price": None, "drift": []}
+                removed[name] = self._tenant_status(name, now) | no_ledger
+        return tenants, removed
 
     def _all_warnings(self) -> list[str]:
         unmeasured = {unmeasured_signals(each, self._settings) for each in self._bundles.values()}
         faults = [self._bundle_fault, self._accounts.fault, *self._roster.faults, *unmeasured]
         return list(filter(None, faults))
 
-    def _tenant_status(self, tenant: str) -> Json:
+    def _tenant_status(self, tenant: str, now: float) -> Json:
         account = self._accounts.by_tenant[tenant]
         bundle = self._bundles.get(account.bundle, self._choices.bundle)
+        budget = account.ledger.budget
         return {
             **status.figures(account.totals),
-            "budget": account.ledger.budget,
+            "recent": history.recent(account.steps, now, budget=budget, is_trial=self._is_trial),
+            "budget": budget,
             "burst": account.ledger.burst,
             "credits": account.ledger.credits,
             "price": account.ledger.price,
             "bundle": status.describe_bundle(bundle),
-            "drift": status.drift(self._recent[tenant].samples, bundle),
+            "drift": status.drift(self._samples[tenant], bundle),
         }
 
-    def _describe_pool(self, role: Role) -> Json:
-        engine = self._settings.engines[role]
-        if engine.kind == "effort":
-            return self._describe_pool("default") | {"model": self._models.get(role)}
-        replicas = len(engine.urls) if role in self._models else 0
-        return {"model": self._models.get(role), "replicas": self.pool_replicas.get(role, replicas)}
+    def _describe_pool(
+        self, role: Role, failures: Mapping[Role, Failure], *, is_operator: bool
+    ) -> Json:
+        """An effort engine's calls land on the default pool."""
+        host: Role = "default" if self._settings.engines[role].kind == "effort" else role
+        failure = failures.get(role)
+        is_up = host in self._models and not (failure and failure.kind == "down")
+        num_urls = len(self._settings.engines[host].urls) if is_up else 0
+        return {
+            "model": self._models.get(role),
+            "replicas": self.pool_replicas.get(host, num_urls),
+            "failure": failure and status.describe_failure(failure, is_operator=is_operator),
+        }
 
     def _describe_choices(self) -> Json:
         bundle = status.describe_bundle(self._choices.bundle)

@@ -1,54 +1,18 @@
 """The figures of `/v1/status`, from the tallies."""
 
 import math
-from collections import deque
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from statistics import fmean
 
 from veroic.control.bundle import Bundle
+from veroic.serving.health import Failure
 from veroic.serving.tally import NUM_RISK_BINS, Tally, latency_quantile, select
 from veroic.text.chat import Json
 
 ROUTES = ("default", "enhanced")
-HISTORY_STEP_SECONDS = 5
-NUM_HISTORY_STEPS = 120
 NUM_DRIFT_SAMPLES = 500
 MIN_DRIFT_SAMPLES = 100
-
-
-@dataclass
-class Recent:
-    """One tenant's last minutes. It is not stored."""
-
-    samples: deque[dict[str, float]] = field(
-        default_factory=lambda: deque(maxlen=NUM_DRIFT_SAMPLES)
-    )
-    steps: dict[int, tuple[float, float]] = field(default_factory=dict)
-    """Decisions and escalations, by step of time."""
-
-    def count(self, tally: Tally, now: float) -> None:
-        step = int(now // HISTORY_STEP_SECONDS)
-        decisions, escalations = self.steps.get(step, (0, 0))
-        self.steps[step] = (
-            decisions + tally.get(("decisions",), 0),
-            escalations + tally.get(("escalations",), 0),
-        )
-        if len(self.steps) > NUM_HISTORY_STEPS:
-            del self.steps[next(iter(self.steps))]
-
-
-def history(recents: Iterable[Recent], now: float) -> list[Json]:
-    last = int(now // HISTORY_STEP_SECONDS)
-    all_steps = [recent.steps for recent in recents]
-    return [
-        {
-            "time": step * HISTORY_STEP_SECONDS,
-            "decisions": round(sum(steps[step][0] for steps in all_steps if step in steps)),
-            "escalations": round(sum(steps[step][1] for steps in all_steps if step in steps)),
-        }
-        for step in range(last - NUM_HISTORY_STEPS + 1, last + 1)
-    ]
+_UNBUDGETED_REASONS = ("forced", "passthrough", "shadow")
 
 
 def drift(samples: Iterable[Mapping[str, float]], bundle: Bundle) -> list[Json]:
@@ -68,6 +32,12 @@ def describe_bundle(bundle: Bundle) -> Json:
     return {"id": bundle.id, "calibrated": bundle.calibrated, "labels": bundle.labels}
 
 
+def describe_failure(failure: Failure, *, is_operator: bool) -> Json:
+    """A server's words can name its address, or quote another tenant's request."""
+    message = failure.message if is_operator else None
+    return {"kind": failure.kind, "since": failure.since, "message": message}
+
+
 def figures(tally: Tally) -> Json:
     def count(*key: str) -> int:
         return round(tally.get(key, 0))
@@ -78,6 +48,7 @@ def figures(tally: Tally) -> Json:
         "decisions": decisions,
         "escalations": escalations,
         "escalation_rate": escalations / decisions if decisions else 0.0,
+        "escalation_outcomes": _escalation_outcomes(tally),
         "shadow_escalations": count("shadow_escalations"),
         "answers": {route: select(tally, "answers", route) for route in ROUTES},
         "errors": select(tally, "errors"),
@@ -93,6 +64,15 @@ def figures(tally: Tally) -> Json:
             "mean_score": tally[("feedback_score",)] / feedback if feedback else None,
         },
     }
+
+
+def _escalation_outcomes(tally: Tally) -> dict[str, int]:
+    """What each spent credit bought. The rest failed at work, or was a shadow trial's call."""
+    escalations, abandoned = (round(tally.get((name,), 0)) for name in ("escalations", "abandoned"))
+    answers = select(tally, "answers", "enhanced")
+    answered = sum(count for reason, count in answers.items() if reason not in _UNBUDGETED_REASONS)
+    unserved = max(escalations - answered - abandoned, 0)
+    return {"answered": answered, "abandoned": abandoned, "unserved": unserved}
 
 
 def _latency(counts: dict[str, int]) -> Json:

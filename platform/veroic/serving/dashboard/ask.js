@@ -27,7 +27,7 @@ function showWaiting(isWaiting, outcome) {
   fill("reply", isWaiting ? hint("Waiting for the answer…") : outcome);
 }
 
-function replyPanel({ choices: [{ message }], veroic: report }) {
+function replyPanel({ choices: [choice], veroic: report }) {
   const { route, model, reason, risk, shadow } = report;
   const tokens = Object.entries(report.tokens).map(
     ([source, usage]) => `${whole(usage.prompt_tokens + usage.completion_tokens)} ${source}`,
@@ -40,11 +40,10 @@ function replyPanel({ choices: [{ message }], veroic: report }) {
     ["Tokens", tokens.join(", ")],
   ];
   const fact = ([name, value]) => [el("dt", {}, name), el("dd", {}, value)];
-  const text = message.content || message.refusal || "";
   return el(
     "div",
     { class: "outcome" },
-    el("div", {}, el("h3", {}, "Answer"), el("pre", { id: "answer", tabindex: 0 }, text)),
+    el("div", {}, el("h3", {}, "Answer"), answerBox(choice)),
     el(
       "div",
       {},
@@ -53,6 +52,14 @@ function replyPanel({ choices: [{ message }], veroic: report }) {
       signalPanel(Object.entries(report.signals)),
     ),
   );
+}
+
+function answerBox({ message, finish_reason }) {
+  const calls = message.tool_calls?.length ? JSON.stringify(message.tool_calls, null, 2) : "";
+  const text = [message.content, message.refusal, calls].find((each) => each?.trim());
+  if (text) return el("pre", { id: "answer", tabindex: 0 }, text);
+  const reason = el("code", {}, String(finish_reason));
+  return notice("warning", "The answer is empty.", "The model's finish reason is ", reason, ".");
 }
 
 function signalPanel(signals) {

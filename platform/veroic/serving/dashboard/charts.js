@@ -60,8 +60,8 @@ function legend(entries) {
   return el("p", { class: "hint legend" }, Object.entries(entries).map(item));
 }
 
-function rateChart(history, budget) {
-  const first = history.findIndex((step) => step.decisions || step.escalations);
+function rateChart({ history, shadow }, budget) {
+  const first = history.findIndex((step) => step.decisions || step.chosen);
   const stepSeconds = history[1].time - history[0].time;
   const allSeconds = history.length * stepSeconds;
   if (first < 0) return empty(`No decisions in the last ${allSeconds / 60} minutes.`);
@@ -74,21 +74,21 @@ function rateChart(history, budget) {
         ({ time }) => time <= step.time && time > step.time - RATE_WINDOW_SECONDS,
       );
       const total = (name) => sum(window.map((each) => each[name]));
-      return { ...step, rate: total("escalations") / (total("decisions") || NaN) };
+      return { ...step, rate: total("chosen") / (total("decisions") || NaN) };
     })
     .slice(-span / stepSeconds);
   const top = Math.min(1, axisTop(Math.max(0.01, 1.3 * budget, ...steps.map((s) => s.rate || 0))));
   const peak = Math.max(1, ...steps.map((step) => step.decisions));
-  const traffic = steps.map(({ time, decisions, escalations, rate }) => ({
+  const traffic = steps.map(({ time, decisions, chosen, rate }) => ({
     height: (0.3 * decisions) / peak,
-    note: `${clock(time)}: ${whole(escalations)} of ${whole(decisions)} escalated\n` +
+    note: `${clock(time)}: ${whole(chosen)} of ${whole(decisions)} ${escalated(shadow)}\n` +
       `${percent(rate)} over the minute before`,
   }));
   const [now, y] = [percent(steps.at(-1).rate), share(1 - budget / top)];
   return [
     legend({
-      line: `Rate over a minute, now ${now}`,
-      budget: `Budget, ${roundPercent(budget)}`,
+      line: `${shadow ? "The trial's rate" : "Rate"} over a minute, now ${now}`,
+      budget: `Today's budget, ${roundPercent(budget)}`,
       traffic: `Decisions, up to ${significant(peak / stepSeconds)} a second`,
     }),
     plot(

@@ -27,6 +27,14 @@ const plural = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"
 
 const clock = (time) => new Date(time * 1000).toLocaleTimeString();
 
+/** With the date, unless it is today's. */
+function moment(time) {
+  const date = new Date(time * 1000);
+  return date.toDateString() === new Date().toDateString() ? clock(time) : date.toLocaleString();
+}
+
+const escalated = (shadow) => (shadow ? "would have escalated" : "escalated");
+
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 const inWords = (reason) => sentence(REASONS.get(reason) ?? reason);

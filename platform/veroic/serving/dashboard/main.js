@@ -2,10 +2,18 @@
 
 const POLL_MS = 2000;
 const TIMEOUT_MS = 10000;
+const TENANT_ITEM = "veroic-tenant";
 
 let polling = new AbortController();
 let timer;
 let updatedAt = null;
+
+const chosenTenant = () => sessionStorage.getItem(TENANT_ITEM) ?? "";
+
+function chooseTenant(name) {
+  sessionStorage.setItem(TENANT_ITEM, name);
+  refresh();
+}
 
 /** Poll now. A poll in flight is dropped, as it may be for another key. */
 async function refresh() {
@@ -14,7 +22,7 @@ async function refresh() {
   const { signal } = (polling = new AbortController());
   let status;
   try {
-    const path = `v1/status?history_of=${encodeURIComponent(byId("tenant").value)}`;
+    const path = `v1/status?history_of=${encodeURIComponent(chosenTenant())}`;
     status = await call(path, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]));
   } catch (error) {
     if (signal.aborted) return;
@@ -34,11 +42,17 @@ function showState(state, text) {
 }
 
 function showLive(status) {
-  const { tenants = {}, ...shared } = status;
-  const tenant = byId("tenant").value;
-  const view = Object.hasOwn(tenants, tenant) ? { ...shared, ...tenants[tenant], tenant } : status;
+  const { tenants, removed_tenants, ...shared } = status;
+  const everyone = new Map(Object.entries({ ...tenants, ...removed_tenants }));
+  const tenant = chosenTenant();
+  const isChosen = hasTenantTable(status) && everyone.has(tenant);
+  const view = isChosen ? { ...shared, ...everyone.get(tenant), tenant } : status;
+  const failing = failingPools(status);
   updatedAt = Date.now() / 1000;
-  showState("live", "Live");
+  if (failing.length === 0) showState("live", "Live");
+  else if (failing.length === 1) showState("failing", headline(failing[0]));
+  else showState("failing", `${failing.length} models are failing`);
+  fill("failures", failing.map(failureNotice));
   fill("trouble");
   showPanels(status, view);
   byId("tenant").value = view.tenant ?? "";
@@ -54,6 +68,7 @@ function showTrouble(error) {
 function askForKey() {
   const wasRefused = sessionStorage.getItem(KEY_ITEM) !== null;
   sessionStorage.removeItem(KEY_ITEM);
+  sessionStorage.removeItem(TENANT_ITEM);
   cancelQuestion();
   byId("ask").reset();
   for (const slot of document.querySelectorAll("[data-slot]")) slot.replaceChildren();
@@ -75,12 +90,15 @@ byId("sign-out").addEventListener("click", () => {
   askForKey();
   refresh();
 });
-byId("tenant").addEventListener("change", refresh);
+byId("tenant").addEventListener("change", ({ target }) => chooseTenant(target.value));
 byId("tenants").addEventListener("click", ({ target }) => {
   if (!target.matches("button")) return;
   byId("tenant").value = target.value;
   byId("tenant").focus();
-  refresh();
+  chooseTenant(target.value);
+});
+byId("send").addEventListener("click", (event) => {
+  if (event.detail > 1) event.preventDefault(); // A quick answer is back within a double click.
 });
 byId("ask").addEventListener("submit", ask);
 byId("cancel").addEventListener("click", cancelQuestion);

@@ -1,19 +1,49 @@
 // What the viewer should know before reading the figures.
 
 const MAX_DRIFT_NOTICES = 3;
+const MODEL_NAMES = { default: "small model", enhanced: "large model" };
+const FAILURES = {
+  down: "down",
+  stalling: "stalling",
+  rate_limited: "rate-limited",
+  out_of_quota: "out of quota",
+  refusing: "refusing requests",
+};
 
 const notice = (kind, title, ...text) =>
   el("p", { class: `notice ${kind}` }, el("b", {}, title), " ", text);
 
+const failingPools = ({ pools }) => Object.entries(pools).filter(([, pool]) => pool.failure);
+
+const failureName = ({ kind }) => FAILURES[kind] ?? "failing";
+
+const headline = ([role, { failure }]) =>
+  `The ${MODEL_NAMES[role] ?? role} is ${failureName(failure)}`;
+
+/** The server's own words are only in the operator's status. */
+function failureNotice([role, pool]) {
+  const { since, message } = pool.failure;
+  return notice(
+    "failure",
+    `${headline([role, pool])}.`,
+    `The ${role} pool`,
+    pool.model && [" (", el("code", {}, pool.model), ")"],
+    ` has been so since ${moment(since)}.`,
+    message && el("samp", {}, message),
+  );
+}
+
 /** `status` is all that the key may see, and `view` is the part of it on show. */
 function notices(status, view) {
-  const unrecorded = status.unrecorded_rows;
+  const { unrecorded_rows: unrecorded, trimmed_files: trimmed } = status;
   return [
     (status.warnings ?? []).map((warning) => notice("warning", "Warning:", warning)),
     unrecorded > 0 && notice("warning", "Not recorded:", `${plural(unrecorded, "row")}.`),
+    trimmed > 0 &&
+      notice("info", "The recording reached its bound.", `${plural(trimmed, "old file")} removed.`),
     routeNotice(view),
     driftNotices(view.drift),
-    view.requests === 0 &&
+    view.requests + sum(Object.values(view.errors)) + failingPools(status).length === 0 &&
       notice("info", "No traffic yet.", "Send a request, or ask a question below."),
   ];
 }

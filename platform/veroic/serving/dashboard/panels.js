@@ -6,31 +6,49 @@ function showPanels(status, view) {
   fill("scope", scope(status, view));
   fill("notices", notices(status, view));
   fill("tiles", tiles(view, budget));
-  fill("rate", rateChart(view.history, budget));
+  fill("rate", rateChart(view, budget));
   fill("risk", riskPanel(view));
   fill("escalated", countBars("enhanced", view.answers.enhanced, inWords));
   fill("kept", countBars("default", view.answers.default, inWords));
-  fill("causes", countBars("enhanced", view.causes, causeName));
+  fill("causes", causePanel(view));
+  fill("spent", spentPanel(view));
   fill("latency", latencyTable(view));
   fill("errors", countBars("failure", view.errors, (code) => `HTTP status ${code}`));
   fill("pools", poolFigures(view));
 
-  const tenants = Object.entries(status.tenants ?? {}).sort(([a], [b]) => a.localeCompare(b));
-  byId("picker").hidden = byId("tenants-card").hidden = tenants.length < 2;
+  const rows = tenantRows(status);
+  byId("picker").hidden = byId("tenants-card").hidden = !hasTenantTable(status);
   const option = (value, text) => el("option", { value }, text);
-  fill("tenant", option("", "All tenants"), tenants.map(([name]) => option(name, name)));
-  fill("tenants", tenantTable(tenants));
+  fill("tenant", option("", "All tenants"), rows.map(({ name, label }) => option(name, label)));
+  fill("tenants", tenantTable(rows));
 }
 
-/** Tenants may have budgets of their own, so that of the totals is a mean, by decisions. */
+/** Every tenant that the totals count: those in force, then those that were removed. */
+function tenantRows({ tenants = {}, removed_tenants = {} }) {
+  const rows = (views, isRemoved) =>
+    Object.entries(views)
+      .sort(([a], [b]) => a.localeCompare(b))
+      .map(([name, view]) => ({ name, label: isRemoved ? `${name} (removed)` : name, view }));
+  return [...rows(tenants, false), ...rows(removed_tenants, true)];
+}
+
+const hasTenantTable = ({ tenants = {}, removed_tenants = {} }) =>
+  Object.keys(tenants).length > 1 || Object.keys(removed_tenants).length > 0;
+
+/** Tenants may have budgets of their own, so that of the totals is a mean, by recent decisions. */
 function budgetOf(view) {
-  const tenants = Object.values(view.tenants ?? {});
-  const decisions = sum(tenants.map((each) => each.decisions));
-  if (!decisions) return view.budget;
-  return sum(tenants.map((each) => each.budget * each.decisions)) / decisions;
+  const tenants = tenantRows(view).map((row) => row.view);
+  const weight = ({ recent }) => (view.recent.decisions ? recent.decisions : 1);
+  if (tenants.length === 0) return view.budget;
+  return sum(tenants.map((each) => each.budget * weight(each))) / sum(tenants.map(weight));
 }
 
-const escalationRate = (view) => percent(view.escalations / (view.decisions || NaN));
+const escalationRate = ({ recent }) => percent(recent.chosen / (recent.decisions || NaN));
+
+function rateNote({ recent: { chosen, decisions }, shadow }) {
+  if (!decisions) return "No recent decisions";
+  return `${whole(chosen)} of the last ${whole(decisions)} ${escalated(shadow)}`;
+}
 
 const changedShare = (view) => percent(view.changed_answers / view.compared_answers);
 
@@ -56,7 +74,7 @@ function tiles(view, budget) {
   const { count, mean_score } = view.feedback;
   const ledgers = Object.values(view.tenants ?? [view]);
   const burst = sum(ledgers.map((each) => each.burst));
-  const prices = ledgers.map((each) => each.price);
+  const prices = ledgers.map((each) => each.price ?? NaN);
   const priceRange = new Set([Math.min(...prices), Math.max(...prices)].map(hundredths));
   const feedback = `Feedback ${hundredths(mean_score)}, from ${plural(count, "score")}`;
   return [
@@ -64,7 +82,7 @@ function tiles(view, budget) {
     figure(
       "Escalation rate",
       escalationRate(view),
-      `${plural(view.escalations, "escalation")}, on a budget of ${roundPercent(budget)}`,
+      `${rateNote(view)}, on a budget of ${roundPercent(budget)}`,
     ),
     figure("Credits", tenths(view.credits), `Escalations saved up, of at most ${tenths(burst)}`),
     figure("Price", [...priceRange].join("–"), "What an escalation must be worth"),
@@ -89,14 +107,39 @@ function riskPanel({ risk_histogram, bundle }) {
 const riskMeaning = ({ calibrated }) =>
   calibrated ? "the chance of being wrong" : "a rank that is not calibrated";
 
-function countBars(kind, counts, label) {
-  const total = sum(Object.values(counts));
-  const row = ([name, count]) => [label(name), whole(count), count / total];
-  return total > 0 ? bars(kind, Object.entries(counts).map(row)) : hint("None so far.");
+/** A full bar is `total`, which by default is the sum of the counts. */
+function countBars(kind, counts, label, total = sum(Object.values(counts))) {
+  const rows = Object.entries(counts)
+    .filter(([, count]) => count > 0)
+    .map(([name, count]) => [label(name), whole(count), Math.min(1, count / total)]);
+  return rows.length > 0 ? bars(kind, rows) : hint("None so far.");
+}
+
+/** A draft can fail several checks, so each bar is a share of the drafts. */
+function causePanel({ causes, answers, shadow_escalations }) {
+  const drafts = (answers.enhanced.risky ?? 0) + shadow_escalations;
+  return [
+    drafts > 0 && hint(`Of ${plural(drafts, "draft")}`),
+    countBars("enhanced", causes, causeName, drafts),
+  ];
 }
 
 const causeName = (cause) =>
   cause === "low_confidence" ? "None: the other signals decided" : el("code", {}, cause);
+
+function spentPanel({ escalations, escalation_outcomes, shadow_escalations }) {
+  const names = {
+    answered: "An answer from the large model",
+    abandoned: "Nothing: the client hung up",
+    unserved: shadow_escalations
+      ? "A trial's recording, or a call that failed at work"
+      : "Nothing: the call failed at work",
+  };
+  return [
+    escalations > 0 && hint(`Of ${plural(escalations, "escalation")} in all`),
+    countBars("enhanced", escalation_outcomes, (outcome) => names[outcome]),
+  ];
+}
 
 const routeName = (route) => el("span", { class: `route ${route}` }, route);
 
@@ -108,10 +151,13 @@ function latencyTable({ latency_seconds }) {
 
 function poolFigures({ controllers, pools, tokens }) {
   const used = (source) => `${compact(tokens[source] ?? 0)} tokens`;
-  const pool = ([role, { model, replicas }]) =>
+  const pool = ([role, { model, replicas, failure }]) =>
     figure(
       `${sentence(role)} pool`,
-      `${plural(replicas, "replica")}, ${used(role)}`,
+      [
+        failure && el("span", { class: "bad" }, `${sentence(failureName(failure))}, `),
+        `${plural(replicas, "replica")}, ${used(role)}`,
+      ],
       model ?? "not started yet",
     );
   return [
@@ -123,10 +169,10 @@ function poolFigures({ controllers, pools, tokens }) {
   ];
 }
 
-function tenantTable(tenants) {
+function tenantTable(rows) {
   const cells = {
     Requests: (view) => whole(view.requests),
-    Escalated: escalationRate,
+    "Recent rate": escalationRate,
     Budget: (view) => roundPercent(view.budget),
     Credits: (view) => tenths(view.credits),
     Price: (view) => hundredths(view.price),
@@ -135,9 +181,9 @@ function tenantTable(tenants) {
     Errors: (view) => whole(sum(Object.values(view.errors))),
     Drift: (view) => (view.drift.length ? el("b", { class: "drifted" }, "drifted") : MISSING),
   };
-  const row = ([name, view]) => [
-    el("button", { type: "button", class: "link", value: name }, name),
+  const row = ({ name, label, view }) => [
+    el("button", { type: "button", class: "link", value: name }, label),
     ...Object.values(cells).map((cell) => cell(view)),
   ];
-  return table(["Tenant", ...Object.keys(cells)], tenants.map(row));
+  return table(["Tenant", ...Object.keys(cells)], rows.map(row));
 }

@@ -1,117 +1,16 @@
 """The dashboard in Chromium, against the real gateway."""
 
 import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import msgspec
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from tests.serving.dashboard.pages import KEYS, MARKUP, ask, card, next_poll, send, sign_in, tile
 from tests.support.gateway import ADMIN_KEY, wait_until
-from tests.support.in_process import in_process
 from tests.support.upstream import PROMPT_TOKENS, Reply
 from veroic.control.bundle import Bundle, save_bundle
 from veroic.serving.reasons import REASONS
-
-CHROMIUM_NAMES = ("chromium", "chromium-browser", "google-chrome")
-OFFLINE_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-KEYS = {"VEROIC_API_KEYS": "search=search-key,support=support-key"}
-MARKUP = '<img src="/ran" onerror="window.ran = 1"><script>window.ran = 1</script>'
-
-
-def draft(body):
-    if body["messages"][-1]["content"] == "Hard":
-        return Reply(text="The answer is 5, as", finish_reason="length", logprobs=-2.0)
-    return Reply(text="The answer is 4.")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None)
-    if executable is None:
-        pytest.skip(f"none of {', '.join(CHROMIUM_NAMES)} is on PATH")
-    expect.set_options(timeout=20_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=OFFLINE_FLAGS)
-
-
-@pytest.fixture(autouse=True)
-def replies(small, large):
-    small.reply, large.reply = draft, Reply(text="The answer is 4.")
-
-
-@pytest.fixture
-def start(small, large):
-    """A gateway is started from a thread, as Playwright holds this one's event loop."""
-    with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
-
-        def start(**settings):
-            gateway = pool.submit(
-                stack.enter_context, in_process(small, large, **settings)
-            ).result()
-            wait_until(gateway.is_healthy)
-            return gateway
-
-        yield start
-
-
-@pytest.fixture
-def visit(browser, start):
-    """Every visit also shows that the page is free of faults, and asks only its own origin."""
-    page, urls, faults, origins = browser.new_page(), [], [], set()
-    page.on("request", lambda request: urls.append(request.url))
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: faults.append(message.text))
-    page.clock.install()
-
-    def visit(gateway, key=None):
-        origins.add(f"{gateway.url}/")
-        page.goto(f"{gateway.url}/dashboard")
-        if key:
-            sign_in(page, key)
-        return page
-
-    yield visit
-    page.close()
-    assert [url for url in urls if not url.startswith(tuple(origins)) or "key" in url] == []
-    assert [fault for fault in faults if "Failed to load resource" not in str(fault)] == []
-
-
-def sign_in(page, key):
-    page.get_by_label("API key").fill(key)
-    page.get_by_role("button", name="Sign in").click()
-
-
-def next_poll(page):
-    page.clock.fast_forward(2000)
-
-
-def ask(page, question):
-    page.get_by_role("textbox", name="Ask a question").fill(question)
-    page.get_by_role("button", name="Ask", exact=True).click()
-
-
-def send(gateway, question, count=1, key="unused"):
-    body = {"model": "veroic", "messages": [{"role": "user", "content": question}]}
-    for _ in range(count):
-        gateway.request("POST", "/v1/chat/completions", key, json=body).raise_for_status()
-
-
-def tile(page, name):
-    return page.locator("#tiles > div", has=page.get_by_text(name, exact=True)).locator("dd").first
-
-
-def card(page, name):
-    return page.get_by_role("region", name=name)
 
 
 def test_the_page_is_behind_the_key_and_holds_no_data(start):
@@ -175,7 +74,7 @@ def test_figures_follow_a_load_and_leave_the_viewer_alone(start, visit):
     expect(page.locator("#escalated")).to_have_text(
         f"{REASONS['risky'].capitalize()}{num_escalations}"
     )
-    expect(card(page, "Checks").get_by_role("listitem")).to_have_text(f"finished{num_escalations}")
+    expect(page.locator("#causes li")).to_have_text(f"finished{num_escalations}")
     expect(card(page, "Latency")).to_contain_text(re.compile(r"p50([\d.]+ m?s){2}"))
     expect(card(page, "Replicas")).to_contain_text(re.compile(r"Enhanced pool1 replica, .*large"))
     expect(question).to_have_value("Half a quest")
