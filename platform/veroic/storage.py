@@ -48,12 +48,13 @@ def _file_type(uri: str) -> fs.FileType:
         return filesystem.get_file_info(path).type
 
 
-def read_bytes(uri: str) -> bytes:
+def read_bytes(uri: str, limit: int | None = None) -> bytes:
+    """The whole file, or its first `limit` bytes."""
     with (
         reading(uri) as (filesystem, path),
         filesystem.open_input_stream(path, compression=None) as stream,
     ):
-        return bytes(stream.read())
+        return bytes(stream.read(limit))
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from tests.support.bundles import sums, write_bundle, write_rows
 from veroic.cli.main import app
+from veroic.data.recording import Attempt
 from veroic.errors import VeroicError
 
 
@@ -40,6 +41,15 @@ def test_each_tenant_has_its_own_credits(bundle, tmp_path, options, expected):
     rows = [replace(row, tenant="ab"[index % 2]) for index, row in enumerate(sums(400, seed=1))]
     decisions = decide(bundle, write_rows(tmp_path / "rows.jsonl", rows), "--budget", "0", *options)
     assert sum(decision["route"] == "enhanced" for decision in decisions) == expected
+
+
+def test_a_row_with_no_draft_takes_a_credit_while_there_is_one(bundle, tmp_path):
+    rows = [replace(row, default=Attempt(text="", error="overflow")) for row in sums(2)]
+    path = write_rows(tmp_path / "rows.jsonl", rows)
+    assert decide(bundle, path, "--budget", "0", "--credits", "1") == [
+        {"id": "0", "risk": 1, "route": "enhanced", "error": "overflow"},
+        {"id": "1", "risk": 1, "route": "default", "error": "overflow"},
+    ]
 
 
 @pytest.mark.parametrize("budget", ["5", "-0.1", "nan"])

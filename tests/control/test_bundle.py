@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from veroic.control.bundle import Bundle, load_bundle, require_writable, save_bundle
-from veroic.control.bundle_files import MANIFEST, MAX_BYTES, WEIGHTS
+from veroic.control.bundle import Bundle, load_bundle, save_bundle
+from veroic.control.bundle_files import BUNDLE, MANIFEST, MAX_BYTES, WEIGHTS
 from veroic.control.decider import Decider, Stream
 from veroic.errors import VeroicError
 from veroic.signals.signal_set import SIGNALS_VERSION
@@ -103,7 +103,7 @@ def test_a_wrong_place_is_named(tmp_path):
         load_bundle(str(tmp_path))
     (tmp_path / "file").touch()
     with pytest.raises(VeroicError, match="cannot write the bundle"):
-        require_writable(str(tmp_path / "file"))
+        BUNDLE.check(str(tmp_path / "file"))
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,13 @@ def test_the_reference_wins_over_agreement():
     assert label("4", reference="4") == Label(1, None, "reference")
 
 
+def test_a_model_that_gave_no_answer_is_not_graded():
+    failed = Attempt(text="", error="failed")
+    assert label(failed, "4") == label("4", failed) == Label()
+    assert label(failed, "4", reference="4") == Label(None, 1)
+    assert label("4", failed, reference="4") == Label(1, None, "reference")
+
+
 def test_a_lone_draft_has_no_label():
     assert label("4") == Label()
 

@@ -25,10 +25,16 @@ def make_rows(count, *, seed=0, task="rooms", wrong_share=0.3, tell=1.0, first=0
             text=draft,
             logprobs=[-doubt] * 5,
             correct=not is_wrong,
+            prompt_tokens=10,
+            completion_tokens=5,
             samples=others if samples else [],
         )
         enhanced = Attempt(
-            model="large", text=wrong[4] if is_missed else right, correct=not is_missed
+            model="large",
+            text=wrong[4] if is_missed else right,
+            correct=not is_missed,
+            prompt_tokens=10,
+            completion_tokens=5,
         )
         messages = [{"role": "user", "content": f"Which room is guest {number} in?"}]
         rows.append(
@@ -58,6 +64,15 @@ def as_live(rows, *, propensity=lambda row: 1.0, shadow=None, seed=0):
             )
         )
     return live
+
+
+def without_draft(row, prompt_tokens=5000):
+    """The row as it is recorded when its prompt overflows the small model."""
+    return replace(
+        row,
+        default=Attempt(model="small", text="", error="overflow"),
+        enhanced=row.enhanced and replace(row.enhanced, prompt_tokens=prompt_tokens),
+    )
 
 
 def sample_of(rows):

@@ -9,7 +9,13 @@ from msgspec.structs import replace
 from tests.evaluation.rows import CONFIG, as_live, make_rows, sample_of, write_rows
 from tests.support.in_process import in_process
 from veroic.control.bundle import Bundle, load_bundle, save_bundle
-from veroic.evaluation.retrain import RetrainSettings, challenge, promote_winner, split_by_time
+from veroic.evaluation.retrain import (
+    RetrainSettings,
+    challenge,
+    keep,
+    promote_winner,
+    split_by_time,
+)
 from veroic.serving.client import Client
 from veroic.training.fit import fit
 
@@ -95,6 +101,28 @@ def test_nothing_is_trained_without_rows_to_learn_from_and_to_judge_by(sample, g
     assert "too few later rows: 0" in challenge(sample, up_to_date, never, SETTINGS)[0].reason
     tiny = RetrainSettings(budget=0.2, holdout=0.95)
     assert "too little data" in challenge(sample, good, never, tiny)[0].reason
+
+
+@pytest.mark.parametrize(
+    ("held", "wins", "promoted", "is_saved"),
+    [
+        ("live", False, False, False),
+        ("other", False, False, False),
+        ("live", True, False, False),
+        ("live", True, True, True),
+        ("other", True, False, True),
+        (None, False, False, True),
+    ],
+)
+def test_a_loser_replaces_no_bundle(tmp_path, sample, good, stale, held, wins, promoted, is_saved):
+    bundles, folder = {"live": good, "other": Bundle.prior()}, str(tmp_path)
+    if held:
+        save_bundle(bundles[held], folder)
+    verdict, _ = challenge(sample, good, lambda dataset: stale, SETTINGS)
+    verdict = keep(replace(verdict, wins=wins, promoted=promoted), stale, folder)
+    assert load_bundle(folder).id == (stale if is_saved else bundles[held]).id
+    assert verdict.saved_to == (folder if is_saved else None)
+    assert any("is not saved" in warning for warning in verdict.warnings) != is_saved
 
 
 @pytest.mark.ray

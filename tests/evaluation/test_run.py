@@ -1,16 +1,18 @@
+import re
 from itertools import islice
 
 import msgspec
 import pytest
 from msgspec.structs import replace
 
-from tests.evaluation.rows import CONFIG, as_live, make_rows, sample_of
+from tests.evaluation.rows import CONFIG, as_live, make_rows, sample_of, without_draft
 from veroic.control.bundle import Bundle
 from veroic.data.recordings import read_recordings
 from veroic.errors import VeroicError
 from veroic.evaluation import folds
 from veroic.evaluation.config import EvaluationSettings
 from veroic.evaluation.description import describe, metric_of
+from veroic.evaluation.lineup import TITLES
 from veroic.evaluation.report import to_html
 from veroic.evaluation.run import evaluate
 
@@ -106,8 +108,50 @@ def test_rows_without_labels_or_too_few_are_refused_with_the_fix():
         on_prior(as_live(make_rows(20), propensity=lambda row: 0.0))
     with pytest.raises(VeroicError, match="too little data"):
         evaluate(sample_of(make_rows(20)), CONFIG, QUICK)
-    with pytest.raises(VeroicError, match="fold of 30 of the 60 rows: too little data"):
-        evaluate(sample_of(make_rows(60)), CONFIG, QUICK)
+    with pytest.raises(VeroicError, match="leave none to test on"):
+        evaluate(sample_of(make_rows(50)), CONFIG, QUICK)
+    with pytest.raises(VeroicError, match="answered none of the requests"):
+        sample_of(map(without_draft, make_rows(3)))
+
+
+def test_few_rows_get_folds_that_fit_and_the_count_that_would_settle_a_budget():
+    report = evaluate(sample_of(make_rows(60, tell=0)), CONFIG, QUICK)
+    assert report.settings["folds"] == 6
+    assert [at.rows_to_settle for at in report.unsettled] == [10_000, 5000, 2000, 1000, 500]
+    page = to_html(report)
+    assert "in 6 folds" in page and "2,000 for 5%" in page and "not clearly above 0.5" in page
+
+
+def test_requests_with_no_draft_count_against_the_savings_and_nowhere_else():
+    rows = as_live(make_rows(200), shadow="enhanced")
+    report = on_prior(without_draft(row) if int(row.id) % 20 == 0 else row for row in rows)
+    drafted = on_prior(row for row in rows if int(row.id) % 20)
+    assert (report.data.num_rows, report.data.num_undrafted) == (190, 10)
+    veroic, alone = (each.headline.at(0.05)["veroic"] for each in (report, drafted))
+    assert (veroic.quality, veroic.cost.rate) == (alone.quality, alone.cost.rate)
+    num_saved = 190 * (1 - veroic.cost.rate)
+    assert veroic.cost.enhanced_calls_saved == pytest.approx(num_saved / 200)
+    assert veroic.cost.enhanced_tokens_saved == pytest.approx(15 * num_saved / (2850 + 50_050))
+    assert "no answer to 10 requests (5.0%)" in to_html(report)
+
+
+@pytest.mark.parametrize(("num_uncounted", "has_cost"), [(1, True), (10, False), (40, False)])
+def test_there_is_no_cost_without_token_counts(num_uncounted, has_cost):
+    rows = make_rows(40)
+    for row in rows[:num_uncounted]:
+        row.enhanced.prompt_tokens = row.enhanced.completion_tokens = None
+    report = on_prior(rows)
+    cost, page = report.headline.at(0.05)["veroic"].cost, to_html(report)
+    assert (cost.relative is not None) == (cost.enhanced_tokens_saved is not None) == has_cost
+    assert ("Relative cost" in page) == ("Large tokens" in page) == has_cost
+    assert cost.enhanced_calls_saved == pytest.approx(1 - cost.rate)
+
+
+def test_the_page_explains_its_metrics_and_every_method():
+    report = on_prior(make_rows(30))
+    explained = re.findall(r"<dt>(.+?)</dt><dd>.{15}", to_html(report))
+    methods = {TITLES[name] for name in report.headline.at(0.05)}
+    assert {"APGR", "AUROC", "AUPRC", "Brier", "NLL", "ECE", *methods} <= set(explained)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import numpy as np
 from veroic.data.labels import Label
 from veroic.data.recording import Attempt
 from veroic.signals.types import Signals
-from veroic.training.dataset import Dataset, Example
+from veroic.training.dataset import Dataset
+from veroic.training.example import Example
 
 
 def synthetic(num_rows, *, seed=0, persistence=0.0, strength=1.5, paid=False):

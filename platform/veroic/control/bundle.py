@@ -2,11 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
-from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Annotated, Any, Self
 
 from msgspec import Meta, Struct
@@ -142,36 +139,12 @@ def _model_key(name: str) -> str:
 
 
 def load_bundle(uri: str) -> Bundle:
-    names = (bundle_files.MANIFEST, bundle_files.WEIGHTS)
-    places = {name: storage.join(uri, name) for name in names}
     try:
-        return Bundle.from_files(
-            {name: storage.read_bytes(at) for name, at in places.items() if storage.exists(at)}
-        )
+        places = bundle_files.BUNDLE.existing(uri)
+        return Bundle.from_files({name: storage.read_bytes(at) for name, at in places.items()})
     except VeroicError as error:
         raise VeroicError(f"{uri}: {error}") from None
 
 
 def save_bundle(bundle: Bundle, uri: str) -> None:
-    with _writing(uri):
-        for name, content in bundle.to_files().items():
-            storage.write_bytes(storage.join(uri, name), content)
-
-
-def require_writable(uri: str) -> None:
-    """Fail before the training, not after it. A local folder is not created yet."""
-    if "://" in uri:
-        storage.resolve(uri)
-        return
-    path = Path(storage.absolute(uri))
-    with _writing(uri):
-        TemporaryFile(dir=next(p for p in (path, *path.parents) if p.exists())).close()
-
-
-@contextmanager
-def _writing(uri: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        reason = error.strerror or error
-        raise VeroicError(f"cannot write the bundle to the folder {uri}: {reason}") from error
+    bundle_files.BUNDLE.write(uri, bundle.to_files())

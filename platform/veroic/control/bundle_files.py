@@ -1,15 +1,17 @@
 """A bundle on disk: its fields as JSON, where an array is a key into a safetensors file."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 import safetensors.numpy
-from safetensors import SafetensorError
+from safetensors import SafetensorError, deserialize
 
 from veroic.errors import VeroicError
+from veroic.outputs import Output, json_with
 
 FORMAT_VERSION = 1
 MANIFEST = "bundle.json"
@@ -23,6 +25,19 @@ T = TypeVar("T")
 
 class _Header(msgspec.Struct):
     format_version: int
+
+
+def _are_our_weights(content: bytes) -> bool:
+    try:
+        return all(re.fullmatch(r"array_\d+", key) for key, _ in deserialize(content))
+    except SafetensorError:
+        return False
+
+
+BUNDLE = Output(
+    "bundle",
+    {MANIFEST: json_with("format_version", "pricing", "memory"), WEIGHTS: _are_our_weights},
+)
 
 
 def _require_moderate(number: str) -> None:

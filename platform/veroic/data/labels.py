@@ -38,12 +38,16 @@ def with_labels(rows: Iterable[Recording]) -> Iterator[tuple[Recording, Label]]:
         unknown = {
             index: row
             for index, (row, label) in enumerate(zip(batch, labels, strict=True))
-            if None in (label.default, label.enhanced)
+            if None in (label.default, label.enhanced) and all(_answers(row))
         }
         for index, agreement in zip(unknown, agreements(list(unknown.values())), strict=True):
             if agreement is not None:
                 labels[index] = _complete(labels[index], agreement)
         yield from zip(batch, labels, strict=True)
+
+
+def _answers(row: Recording) -> tuple[Attempt | None, Attempt | None]:
+    return row.answer("default"), row.answer("enhanced")
 
 
 def _verdict(attempt: Attempt | None) -> float | None:
@@ -58,7 +62,7 @@ def _known_labels(rows: list[Recording]) -> list[Label]:
     unjudged = [
         (row, attempt)
         for row in rows
-        for attempt in (row.default, row.enhanced)
+        for attempt in _answers(row)
         if attempt and _verdict(attempt) is None
     ]
     graded = iter(grade_answers(unjudged))
@@ -72,10 +76,11 @@ def _known_labels(rows: list[Recording]) -> list[Label]:
 
     labels = []
     for row in rows:
-        default, default_f1 = grade(row, row.default)
-        enhanced, enhanced_f1 = grade(row, row.enhanced)
+        draft, answer = _answers(row)
+        default, default_f1 = grade(row, draft)
+        enhanced, enhanced_f1 = grade(row, answer)
         source: Source | None = None if default is None else "reference"
-        if _verdict(row.default) is not None:
+        if _verdict(draft) is not None:
             source = "feedback" if row.decision else "verdict"
         labels.append(Label(default, enhanced, source, default_f1, enhanced_f1))
     return labels

@@ -65,6 +65,15 @@ class Recording(Struct, omit_defaults=True, kw_only=True):
     """The chance that this row had of an enhanced answer."""
     decision: Decision | None = None
 
+    @property
+    def has_draft(self) -> bool:
+        return self.default.error is None
+
+    def answer(self, route: Route) -> Attempt | None:
+        """None where that model was not asked, or gave no answer."""
+        attempt = self.default if route == "default" else self.enhanced
+        return attempt if attempt and attempt.error is None else None
+
     def to_request(self) -> Json:
         return {**self.options, "messages": self.messages}
 

@@ -5,10 +5,12 @@ from pydantic import Field
 from veroic.settings import Settings
 
 BUDGETS = (0.01, 0.02, 0.05, 0.1, 0.2)
+MAX_FOLDS = 20
 
 
 class EvaluationSettings(Settings):
-    folds: int = Field(5, ge=2, le=20)
+    folds: int = Field(5, ge=2, le=MAX_FOLDS)
+    """Raised where so few would leave too little to train on."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Draws the folds, the orders and the intervals. Training has its own, in its config."""
     rllib: bool = True

@@ -7,7 +7,7 @@ import numpy as np
 from veroic.control.bundle import Bundle
 from veroic.errors import VeroicError
 from veroic.evaluation.outcomes import Outcomes, Sample
-from veroic.evaluation.results import Data, Measure, Setting
+from veroic.evaluation.results import Data, Measure, Setting, TrafficResult
 from veroic.training.targets import effective_size
 
 CROSS_MODEL_COST_RATIO = 10.0
@@ -22,6 +22,7 @@ def describe(sample: Sample, outcomes: Outcomes, cost_ratio: float | None = None
     shadow = Counter(note.shadow for note in sample.notes).most_common(1)[0][0]
     return Data(
         num_rows=len(examples),
+        num_undrafted=len(sample.undrafted),
         num_pairs=int(np.count_nonzero(outcomes.pair_weight)),
         effective_sample_size=effective_size(outcomes.pair_weight),
         max_weight=sample.max_weight,
@@ -72,6 +73,19 @@ def warnings_for(sample: Sample, data: Data, bundle: Bundle | None) -> list[str]
             "The labels mix verdicts or feedback with agreement between the two models, which is "
             "not correctness. No figure here is an accuracy."
         )
+    if num_chosen := sum(example.is_self_selected for example in sample.dataset.examples):
+        warnings.append(
+            f"Only some answers were rated ({num_chosen:,}), and those may be the worst. So the "
+            "ratings show what good and bad drafts look like, and not how common they are."
+        )
+    if data.num_undrafted:
+        share = data.num_undrafted / (data.num_rows + data.num_undrafted)
+        warnings.append(
+            f"The small model gave no answer to {data.num_undrafted:,} requests ({share:.1%}): it "
+            "failed, or the prompt was too long. The savings count them as large-model calls on "
+            "top of each budget, and the other figures leave them out. When serving, they spend "
+            "credits, so add their share to the budget that you choose."
+        )
     if not data.num_pairs:
         warnings.append(
             "No row has a label for both answers, so what escalating gains is unknown. "
@@ -89,6 +103,16 @@ def warnings_for(sample: Sample, data: Data, bundle: Bundle | None) -> list[str]
             "tend to understate the small model and overstate what escalating gains."
         )
     return warnings + (_bundle_warnings(sample, data, bundle) if bundle else [])
+
+
+def ranking_warnings(result: TrafficResult) -> list[str]:
+    auroc = result.risk["veroic"].metrics["auroc"]
+    if auroc is None or auroc.low > 0.5:
+        return []
+    return [
+        "These rows do not show that the risk finds bad drafts better than chance: its AUROC is "
+        "not clearly above 0.5."
+    ]
 
 
 def _bundle_warnings(sample: Sample, data: Data, bundle: Bundle) -> list[str]:

@@ -12,10 +12,12 @@ from veroic.control.bundle import Bundle
 from veroic.control.decider import Assessment, Decider
 from veroic.control.replay import Observed
 from veroic.errors import VeroicError
+from veroic.evaluation.config import MAX_FOLDS
 from veroic.evaluation.traffic import Indices
 from veroic.training.config import TrainingConfig
 from veroic.training.dataset import Dataset
 from veroic.training.fit import fit
+from veroic.training.sufficiency import require_enough, shortfall
 
 
 @dataclass(slots=True, frozen=True)
@@ -45,6 +47,20 @@ def split(dataset: Dataset, num_folds: int, seed: int) -> list[Fold]:
         )
     splitter = GroupKFold(num_folds, shuffle=True, random_state=seed)
     return [Fold(train, test) for train, test in splitter.split(groups, groups=groups)]
+
+
+def split_to_train(dataset: Dataset, min_folds: int, seed: int) -> list[Fold]:
+    """The fewest folds, from `min_folds` up, that each leave enough rows to train on."""
+    require_enough(dataset.examples)
+    for num_folds in range(min_folds, MAX_FOLDS + 1):
+        folds = split(dataset, num_folds, seed)
+        lacks = (shortfall(dataset.take(fold.train).examples) for fold in folds)
+        if not (lack := next(filter(None, lacks), None)):
+            return folds
+    raise VeroicError(
+        f"the {len(dataset)} rows are enough to train on, but leave none to test on: with even "
+        f"one of {MAX_FOLDS} folds held out, {lack}"
+    )
 
 
 @contextmanager

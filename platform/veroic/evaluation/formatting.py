@@ -1,12 +1,13 @@
 """Figures as text, the same in the terminal and in the report."""
 
 from veroic.evaluation.intervals import Estimate
+from veroic.evaluation.results import Report
 
 MISSING = "–"
 
 
-def share(value: float) -> str:
-    return f"{value:.1%}"
+def share(value: float | None) -> str:
+    return MISSING if value is None else f"{value:.1%}"
 
 
 def budget(value: float) -> str:
@@ -31,6 +32,12 @@ def difference(estimate: Estimate | None) -> str:
 
 def steps(estimate: Estimate | None) -> str:
     return _with_margin(estimate, 1, ".1f")
+
+
+def rows_needed(report: Report) -> str:
+    """Empty where the rows settle every budget."""
+    needs = ", ".join(f"{at.rows_to_settle:,} for {budget(at.budget)}" for at in report.unsettled)
+    return needs and f"Rows that would settle what a budget buys: about {needs}."
 
 
 def _with_margin(estimate: Estimate | None, scale: float, spec: str) -> str:

@@ -1,7 +1,7 @@
 """What methods are scored against: each row's labels, weights and costs, as columns."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,10 @@ from veroic.evaluation.traffic import Indices
 from veroic.signals.types import PAID_SIGNALS
 from veroic.training.config import TrainingConfig
 from veroic.training.dataset import Dataset, Progress, from_rows
+from veroic.training.weights import draft_weights
 
+MAX_ESTIMATED_SHARE = 0.05
+"""Of the rows. A text's length misses reasoning, retrieval and images, so it only fills gaps."""
 MAX_ROW_SHARE = 0.05
 """No labelled row stands for more of the traffic than this.
 
@@ -67,7 +70,7 @@ class Outcomes:
         return len(self.groups)
 
     def take(self, rows: Indices) -> "Outcomes":
-        return Outcomes(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Outcomes(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     @property
     def is_complete(self) -> bool:
@@ -85,6 +88,8 @@ class Sample:
 
     dataset: Dataset
     notes: list[Notes]
+    undrafted: list[Tokens] = field(default_factory=list)
+    """Requests that the small model did not answer. They count only in the costs."""
 
     @classmethod
     def of(
@@ -92,13 +97,17 @@ class Sample:
     ) -> "Sample":
         """Live rows are put in time order."""
         notes: list[Notes] = []
+        undrafted: list[Tokens] = []
 
         def noting() -> Iterator[Recording]:
             for row in rows:
-                notes.append(Notes.of(row))
+                if row.has_draft:
+                    notes.append(Notes.of(row))
+                else:
+                    undrafted.append(Tokens.of(row))
                 yield row
 
-        sample = cls(from_rows(noting(), config, progress=progress), notes)
+        sample = cls(from_rows(noting(), config, progress=progress), notes, undrafted)
         return sample.take(np.argsort(sample.times(), kind="stable")) if sample.is_live else sample
 
     @property
@@ -109,11 +118,25 @@ class Sample:
         return np.array([example.time for example in self.dataset.examples], float)
 
     def take(self, rows: Indices) -> "Sample":
-        return Sample(self.dataset.take(rows), [self.notes[row] for row in rows])
+        return Sample(self.dataset.take(rows), [self.notes[row] for row in rows], self.undrafted)
 
     @property
     def max_weight(self) -> float:
         return max(10.0, MAX_ROW_SHARE * len(self.notes))
+
+    @property
+    def has_token_counts(self) -> bool:
+        tokens = [note.tokens for note in self.notes] + self.undrafted
+        pairs = [it for it in tokens if it.enhanced is not None]
+        return all(
+            rows and np.mean([it.is_estimated for it in rows]) <= MAX_ESTIMATED_SHARE
+            for rows in (tokens, pairs)
+        )
+
+    def undrafted_tokens(self) -> Floats:
+        """What the large model takes for each request that has no draft."""
+        tokens = self.undrafted + [note.tokens for note in self.notes]
+        return _enhanced_tokens(tokens, np.ones(len(tokens)))[: len(self.undrafted)]
 
     def tasks(self) -> tuple[list[str], Indices]:
         """The tasks' names, and each row's place among them."""
@@ -126,7 +149,6 @@ class Sample:
             [(it.default, it.enhanced, it.default_f1, it.enhanced_f1) for it in labels], float
         ).T
         inverse = 1 / np.maximum([note.propensity for note in self.notes], 1 / self.max_weight)
-        chances = np.maximum([example.label_chance for example in examples], 1 / self.max_weight)
         pair_weight = np.where(np.isnan(default + enhanced), 0, inverse)
         tokens = [note.tokens for note in self.notes]
         return Outcomes(
@@ -137,7 +159,7 @@ class Sample:
             default_f1=np.nan_to_num(default_f1),
             enhanced_f1=np.nan_to_num(enhanced_f1),
             has_f1=~np.isnan(default_f1 + enhanced_f1),
-            draft_weight=np.where(np.isnan(default), 0, 1 / chances),
+            draft_weight=draft_weights(examples, self.max_weight),
             pair_weight=pair_weight,
             draft_tokens=np.array([it.draft for it in tokens], float),
             enhanced_tokens=_enhanced_tokens(tokens, inverse),
@@ -156,6 +178,6 @@ def _enhanced_tokens(tokens: list[Tokens], weights: Floats) -> Floats:
     prompt, draft, enhanced = np.array([(t.prompt, t.draft, t.enhanced) for t in tokens], float).T
     known = ~np.isnan(enhanced)
     if not known.any():
-        return np.asarray(draft)
+        return np.asarray(np.maximum(prompt, draft))
     usual = np.average((enhanced - prompt)[known], weights=weights[known])
     return np.asarray(np.where(known, enhanced, prompt + usual))

@@ -17,6 +17,8 @@ from veroic.evaluation.results import Cost, Metrics, Quality
 
 APGR_SHARES = np.linspace(0, 1, 11)
 Z_SQUARED = 1.96**2
+SETTLING_ESCALATIONS = 100
+"""With these, the share of escalations that help is known to within 10 points."""
 
 
 def gain_of(shares: Floats, gains: Floats, weights: Floats, draw: Floats) -> Floats:
@@ -79,20 +81,37 @@ def qualities(
     return {name: Quality(*line) for name, line in zip(shares, lines, strict=True)}
 
 
-def cost_of(passes: Passes, outcomes: Outcomes, cost_ratio: float, *, drafts: bool = True) -> Cost:
-    draft = float(outcomes.draft_tokens.mean()) if drafts else 0.0
-    paid = float((passes.bought * outcomes.paid_tokens).sum(axis=1).mean())
-    enhanced = float((passes.escalated * outcomes.enhanced_tokens).mean())
-    large_only = float(outcomes.enhanced_tokens.mean()) or 1.0
+def cost_of(
+    passes: Passes,
+    outcomes: Outcomes,
+    cost_ratio: float,
+    *,
+    drafts: bool = True,
+    undrafted: Sequence[float] = (),
+) -> Cost:
+    """`undrafted` are the large-model tokens of requests with no draft, which no method saves."""
+    num_requests, unsaved = len(outcomes) + len(undrafted), sum(undrafted)
+    draft = float(outcomes.draft_tokens.sum()) / num_requests if drafts else 0.0
+    paid = float((passes.bought * outcomes.paid_tokens).sum()) / num_requests
+    enhanced = float(passes.escalated @ outcomes.enhanced_tokens + unsaved) / num_requests
+    large_only = float(outcomes.enhanced_tokens.sum() + unsaved) / num_requests or 1.0
     return Cost(
         rate=float(passes.escalated.mean()),
         paid_rate=float(passes.bought.max(axis=1).mean()),
+        enhanced_calls_saved=float((1 - passes.escalated).sum()) / num_requests,
         draft_tokens=draft,
         paid_tokens=paid,
         enhanced_tokens=enhanced,
-        enhanced_tokens_saved=1 - enhanced / large_only,
+        enhanced_tokens_saved=max(0.0, 1 - enhanced / large_only),
         relative=((draft + paid) / cost_ratio + enhanced) / large_only,
     )
+
+
+def rows_to_settle(escalated: Floats, outcomes: Outcomes, budget: float) -> int | None:
+    """How many such rows would hold `SETTLING_ESCALATIONS` with both labels, to two digits."""
+    is_labelled = outcomes.pair_weight > 0
+    share = weighted_mean(is_labelled * 1.0, escalated) if escalated.any() else is_labelled.mean()
+    return round(float(f"{SETTLING_ESCALATIONS / (budget * share):.2g}")) if share else None
 
 
 def ranked_shares(worths: Sequence[Floats], rng: np.random.Generator) -> Floats:

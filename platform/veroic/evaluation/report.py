@@ -5,14 +5,19 @@ import base64
 import jinja2
 import msgspec
 
-from veroic import storage
-from veroic.control import bundle
-from veroic.errors import VeroicError
 from veroic.evaluation import formatting, plots
 from veroic.evaluation.lineup import ABLATIONS, TITLES
 from veroic.evaluation.results import Report
+from veroic.outputs import Output, json_with
 
 JSON_NAME, HTML_NAME = "report.json", "report.html"
+REPORT = Output(
+    "report",
+    {
+        JSON_NAME: json_with("format_version", "recordings", "traffic"),
+        HTML_NAME: lambda content: b"<title>Veroic evaluation</title>" in content[:1024],
+    },
+)
 
 
 def to_html(report: Report) -> str:
@@ -29,24 +34,9 @@ def to_html(report: Report) -> str:
     )
 
 
-def require_writable(folder: str) -> None:
-    try:
-        bundle.require_writable(folder)
-    except VeroicError as error:
-        raise _cannot_write(folder, error.__cause__ or error) from None
-
-
 def write_report(report: Report, folder: str) -> None:
     document = msgspec.json.format(msgspec.json.encode(report)) + b"\n"
-    try:
-        storage.write_bytes(storage.join(folder, JSON_NAME), document)
-        storage.write_bytes(storage.join(folder, HTML_NAME), to_html(report).encode())
-    except OSError as error:
-        raise _cannot_write(folder, error) from None
-
-
-def _cannot_write(folder: str, cause: BaseException) -> VeroicError:
-    return VeroicError(f"cannot write the report to the folder {folder}: {cause}")
+    REPORT.write(folder, {JSON_NAME: document, HTML_NAME: to_html(report).encode()})
 
 
 def _data_url(svg: str) -> str:

@@ -15,6 +15,9 @@ Metrics = dict[str, Estimate | None]
 
 class Data(Struct):
     num_rows: int
+    """Rows with a draft."""
+    num_undrafted: int
+    """Further requests, which the small model did not answer. Only the savings count them."""
     num_pairs: int
     """Rows with a label for both answers. Quality figures rest on these."""
     effective_sample_size: float
@@ -30,18 +33,21 @@ class Data(Struct):
     shadow: str | None
     cost_ratio: float
     tokens_are_estimated: bool
+    """Whether some rows lack token counts. Where many do, no `Cost` has figures for tokens."""
 
 
 class Cost(Struct):
     rate: float
-    """The realised share of requests that escalated."""
+    """The realised share of drafts that escalated."""
     paid_rate: float
-    draft_tokens: float
-    paid_tokens: float
-    enhanced_tokens: float
+    enhanced_calls_saved: float
+    """This and the figures below are over all requests, with a draft or not."""
+    draft_tokens: float | None = None
+    paid_tokens: float | None = None
+    enhanced_tokens: float | None = None
     """The three token counts are means a request, prompts included."""
-    enhanced_tokens_saved: float
-    relative: float
+    enhanced_tokens_saved: float | None = None
+    relative: float | None = None
     """All tokens, weighted by the cost ratio, over those of large only."""
 
 
@@ -63,6 +69,8 @@ class Score(Quality):
 class BudgetResult(Struct):
     budget: float
     methods: dict[str, Score]
+    rows_to_settle: int | None
+    """Rows like these that would settle what this budget buys. Null if none of them would."""
 
 
 class RiskResult(Struct):
@@ -109,6 +117,11 @@ class Report(Struct, kw_only=True):
     """The first is the headline."""
     episodes: EpisodeResult | None
     warnings: list[str]
+
+    @property
+    def unsettled(self) -> list[BudgetResult]:
+        """The budgets that need more rows than these."""
+        return [at for at in self.headline.budgets if (at.rows_to_settle or 0) > self.data.num_rows]
 
     @property
     def headline(self) -> TrafficResult:

@@ -1,12 +1,15 @@
 """Train on earlier rows, and let later rows decide whether that beats the live bundle."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from msgspec import Struct, structs
 from pydantic import Field
 
-from veroic.control.bundle import Bundle
+from veroic.control.bundle import Bundle, load_bundle, save_bundle
+from veroic.control.bundle_files import BUNDLE
+from veroic.errors import VeroicError
 from veroic.evaluation import quality
 from veroic.evaluation.description import describe, warnings_for
 from veroic.evaluation.folds import observe
@@ -49,6 +52,7 @@ class Verdict(Struct, kw_only=True):
     budget: float
     live: Side
     candidate: Side | None = None
+    saved_to: str | None = None
     lead: Estimate | None = None
     """The candidate's quality less the live bundle's, with its paired 95% interval."""
     measure: Measure | None = None
@@ -107,6 +111,22 @@ def promote_winner(client: Client, verdict: Verdict, candidate: Bundle | None) -
         return structs.replace(verdict, reason="the live bundle changed meanwhile; run again")
     client.promote(candidate)
     return structs.replace(verdict, promoted=True)
+
+
+def keep(verdict: Verdict, candidate: Bundle, folder: str) -> Verdict:
+    """Save the candidate. Only a winner replaces a bundle, and only a promoted one the live one."""
+    may_replace = verdict.wins
+    with suppress(VeroicError):
+        if load_bundle(folder).id == verdict.live.id:
+            may_replace = verdict.promoted
+    if BUNDLE.existing(folder) and not may_replace:
+        warning = (
+            f"The candidate was not promoted, so the bundle in {folder} stays and the candidate "
+            "is not saved. To keep such a candidate, give --out an empty folder."
+        )
+        return structs.replace(verdict, warnings=[*verdict.warnings, warning])
+    save_bundle(candidate, folder)
+    return structs.replace(verdict, saved_to=folder)
 
 
 def _compare(

@@ -11,16 +11,15 @@ from veroic.control.bundle import Bundle
 from veroic.errors import VeroicError
 from veroic.evaluation import lineup, quality
 from veroic.evaluation.config import EvaluationSettings
-from veroic.evaluation.description import describe, metric_of, warnings_for
-from veroic.evaluation.folds import split, training
+from veroic.evaluation.description import describe, metric_of, ranking_warnings, warnings_for
+from veroic.evaluation.folds import split, split_to_train, training
 from veroic.evaluation.horizon import score_episodes
 from veroic.evaluation.methods import Method, Passes
 from veroic.evaluation.outcomes import Outcomes, Sample
-from veroic.evaluation.results import BudgetResult, Report, Score, TaskResult, TrafficResult
+from veroic.evaluation.results import BudgetResult, Cost, Report, Score, TaskResult, TrafficResult
 from veroic.evaluation.risk_metrics import score_risks
 from veroic.evaluation.traffic import Indices, Traffic, draw_orders
 from veroic.training.config import TrainingConfig
-from veroic.training.sufficiency import require_enough
 
 MAX_TASKS = 30
 """The report lists the largest tasks, up to this many."""
@@ -38,17 +37,19 @@ def evaluate(
     """Cross-validate `config`, or score `bundle` as it is."""
     dataset, outcomes = sample.dataset, sample.outcomes()
     if bundle is None:
-        require_enough(dataset.examples)
+        folds = split_to_train(dataset, settings.folds, settings.seed)
+        settings = settings.model_copy(update={"folds": len(folds)})
     else:
         bundle.check_serves({}, dataset.custom_signals)
+        folds = split(dataset, settings.folds, settings.seed)
     if not outcomes.draft_weight.any():
         raise VeroicError(
-            "no row has a label: a row needs a `reference`, a verdict, feedback, or an `enhanced` "
-            "answer to compare with. `veroic decide` runs a bundle on rows that have none"
+            "no row has a label: a row needs a `reference`, a verdict, or an `enhanced` answer to "
+            "compare with. Feedback alone is enough only on nearly every answer, as people choose "
+            "what they rate. `veroic decide` runs a bundle on rows that have no label"
         )
     data = describe(sample, outcomes, settings.cost_ratio)
-    folds, (_, tasks) = split(dataset, settings.folds, settings.seed), sample.tasks()
-    kinds = _traffic_kinds(sample)
+    (_, tasks), kinds = sample.tasks(), _traffic_kinds(sample)
     num_steps = len(kinds) * ((0 if bundle else 2 * len(folds)) + len(settings.budgets)) + 1
     steps = itertools.count(1)
 
@@ -90,7 +91,7 @@ def evaluate(
         data=data,
         traffic=traffic,
         episodes=episodes,
-        warnings=warnings_for(sample, data, bundle),
+        warnings=ranking_warnings(traffic[kinds[0]]) + warnings_for(sample, data, bundle),
     )
 
 
@@ -107,6 +108,8 @@ class _Scorer:
     ) -> None:
         self._sample, self._outcomes = sample, outcomes
         self._settings, self._cost_ratio = settings, cost_ratio
+        self._undrafted = sample.undrafted_tokens().tolist()
+        self._has_token_counts = sample.has_token_counts
 
     def score(
         self, methods: Mapping[str, Method], orders: Sequence[Indices], advance: Callable[[], None]
@@ -127,7 +130,8 @@ class _Scorer:
                 for name, method in methods.items()
                 if budget == settings.budget or name not in lineup.ABLATIONS
             }
-            budgets.append(BudgetResult(budget, self._scores(passes)))
+            needed = quality.rows_to_settle(passes["veroic"].escalated, outcomes, budget)
+            budgets.append(BudgetResult(budget, self._scores(passes), needed))
             if budget == settings.budget:
                 main = passes
             advance()
@@ -149,14 +153,21 @@ class _Scorer:
         shares = {name: it.escalated for name, it in passes.items()}
         qualities = quality.qualities(self._outcomes, shares, self._settings.seed)
         return {
-            name: Score(
-                **structs.asdict(qualities[name]),
-                cost=quality.cost_of(
-                    it, self._outcomes, self._cost_ratio, drafts=name != "large_only"
-                ),
-            )
+            name: Score(**structs.asdict(qualities[name]), cost=self._cost(name, it))
             for name, it in passes.items()
         }
+
+    def _cost(self, name: str, passes: Passes) -> Cost:
+        cost = quality.cost_of(
+            passes,
+            self._outcomes,
+            self._cost_ratio,
+            drafts=name != "large_only",
+            undrafted=self._undrafted,
+        )
+        if self._has_token_counts:
+            return cost
+        return Cost(cost.rate, cost.paid_rate, cost.enhanced_calls_saved)
 
     def _tasks(self, passes: Mapping[str, Passes]) -> dict[str, TaskResult]:
         names, tasks = self._sample.tasks()

@@ -22,23 +22,29 @@ def summary(report: Report) -> Group:
     ]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
     headings = ("Budget", "Escalated", data.measure.capitalize(), "Gain: Veroic", "Random")
-    for heading in (*headings, "Risk Predictor", "Large tokens saved"):
+    has_tokens = ends["veroic"].cost.enhanced_tokens is not None
+    saved = "Large tokens saved" if has_tokens else "Large calls saved"
+    for heading in (*headings, "Risk Predictor", saved):
         table.add_column(heading, justify="right", max_width=10)
     for at in result.budgets:
         veroic = at.methods["veroic"]
+        cost = veroic.cost
         table.add_row(
             show.budget(at.budget),
-            show.share(veroic.cost.rate),
+            show.share(cost.rate),
             show.percent(veroic.quality),
             show.points(veroic.gain),
             show.points(at.methods["random"].gain),
             show.points(at.methods["risk_predictor"].gain),
-            show.share(veroic.cost.enhanced_tokens_saved),
+            show.share(cost.enhanced_tokens_saved if has_tokens else cost.enhanced_calls_saved),
         )
     risk = result.risk["veroic"].metrics
     notes = [
         f"AUROC {show.decimal(risk['auroc'])}, ECE {show.decimal(risk['ece'])}, "
         f"APGR {show.decimal(result.apgr['veroic'])}. ± is a 95% interval.",
+        "AUROC is 0.5 for a risk that guesses, APGR is 0.5 for random escalation, and ECE is 0 for "
+        "a risk that is an exact probability. The report explains each term.",
+        *filter(None, [show.rows_needed(report)]),
         *(f"Note: {warning}" for warning in report.warnings),
     ]
     return Group(Text("\n".join(lines)), table, Text("\n".join(notes)))

@@ -18,10 +18,11 @@ class Tokens:
     """Prompt and answer, as are `draft` and `paid`."""
     paid: dict[str, float]
     is_estimated: bool
+    """Whether an answer's count is missing, so that its length stands in."""
 
     @classmethod
     def of(cls, row: Recording) -> Self:
-        default = row.default
+        default, enhanced = row.default, row.answer("enhanced")
         prompt = default.prompt_tokens or _estimate(
             *(content_text(message.get("content")) for message in row.messages)
         )
@@ -37,10 +38,13 @@ class Tokens:
             paid[VERIFIER] = total(default)
         return cls(
             prompt=prompt,
-            draft=total(default),
-            enhanced=total(row.enhanced) if row.enhanced else None,
+            draft=total(default) if row.has_draft else 0.0,
+            enhanced=total(enhanced) if enhanced else None,
             paid=paid | default.paid_tokens,
-            is_estimated=any(a and a.completion_tokens is None for a in (default, row.enhanced)),
+            is_estimated=any(
+                a and None in (a.prompt_tokens, a.completion_tokens)
+                for a in (row.answer("default"), enhanced)
+            ),
         )
 
 

@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from statistics import fmean
 
 import msgspec
 
@@ -14,35 +13,15 @@ from veroic.data.observe import observe_rows
 from veroic.data.recording import Attempt, Recording
 from veroic.data.recordings import SUFFIXES, read_recordings
 from veroic.data.tables import list_files
+from veroic.errors import VeroicError
 from veroic.signals.signal_set import SignalSet
 from veroic.signals.types import Signals
 from veroic.text.chat import Route
 from veroic.training.config import TrainingConfig
+from veroic.training.example import Example
+from veroic.training.weights import weigh
 
 Progress = Callable[[int, int | None], None]
-
-
-@dataclass(slots=True, frozen=True)
-class Example:
-    id: str
-    task: str | None
-    """For reports. It is never a feature."""
-    signals: Signals
-    paid: dict[str, float]
-    label: Label
-    weight: float
-    """Of the draft's label: the clipped inverse of `label_chance`."""
-    enhanced_weight: float
-    """Of the enhanced answer's label: the clipped inverse of the chance of having one."""
-    group: int
-    """Equal for equal prompts, which a split keeps on one side."""
-    stream: tuple[str | None, str | None]
-    time: float | None
-    default: Attempt
-    enhanced: Attempt | None
-    """The attempts' models and token counts. Their texts are blank."""
-    label_chance: float = 1.0
-    """The chance that the draft had of a label, by an enhanced answer or by feedback."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -84,26 +63,21 @@ def load_dataset(
 def from_rows(
     rows: Iterable[Recording], config: TrainingConfig, *, progress: Progress | None = None
 ) -> Dataset:
-    to_label, to_observe = itertools.tee(rows)
+    """A request that the small model did not answer has no draft to learn from."""
+    to_label, to_observe = itertools.tee(row for row in rows if row.has_draft)
     observed = zip(with_labels(to_label), observe_rows(to_observe, config.signals), strict=True)
     examples = []
     for (row, label), (_, signals, paid) in observed:
         examples.append(_example(row, signals, paid, label, config.fit.max_weight))
         if progress:
             progress(len(examples), None)
-    weighted = _weigh_labels(examples, config.fit.max_weight)
+    if not examples:
+        raise VeroicError(
+            "the small model answered none of the requests, so there is no draft to judge; "
+            "`default.error` in the recordings says why"
+        )
+    weighted = weigh(examples, config.fit.max_weight)
     return Dataset(weighted, SignalSet(config.signals).custom_names)
-
-
-def _weigh_labels(examples: list[Example], max_weight: float) -> list[Example]:
-    """Until now `label_chance` counts enhanced answers alone. Other drafts may get feedback."""
-    alone = [e.label.source == "feedback" for e in examples if e.enhanced is None]
-    feedback_share = fmean(alone) if alone else 0.0
-    chances = (e.label_chance + (1 - e.label_chance) * feedback_share for e in examples)
-    return [
-        replace(example, label_chance=chance, weight=1 / max(chance, 1 / max_weight))
-        for example, chance in zip(examples, chances, strict=True)
-    ]
 
 
 def _example(
@@ -111,6 +85,7 @@ def _example(
 ) -> Example:
     propensity = 1.0 if row.propensity is None else row.propensity
     prompt = hashlib.blake2b(msgspec.json.encode(row.messages, order="sorted"), digest_size=7)
+    enhanced = row.answer("enhanced")
     return Example(
         id=row.id,
         task=row.task,
@@ -124,7 +99,8 @@ def _example(
         stream=(row.tenant, row.stream),
         time=row.time,
         default=_blank(row.default),
-        enhanced=row.enhanced and _blank(row.enhanced),
+        enhanced=enhanced and _blank(enhanced),
+        was_returned=row.decision is not None and row.decision.returned == "default",
     )
 
 

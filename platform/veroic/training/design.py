@@ -10,7 +10,7 @@ from veroic.control.encoder import Column, Encoder
 from veroic.control.network import Array
 from veroic.signals.prior import PRIOR
 from veroic.signals.types import Signals
-from veroic.training.dataset import Example
+from veroic.training.example import Example
 from veroic.training.regression import fit_affine_sigmoid
 
 MIN_DEVIATION = 1e-6

@@ -15,10 +15,11 @@ from veroic.control.observation import Evidence, ObservationModel
 from veroic.control.price import Pricing
 from veroic.control.replay import Observed
 from veroic.signals.types import PAID_SIGNALS, SELF_CONSISTENCY
-from veroic.training import summary
+from veroic.training import calibration, summary
 from veroic.training.config import FitSettings, TrainingConfig
-from veroic.training.dataset import Dataset, Example
+from veroic.training.dataset import Dataset
 from veroic.training.design import encode, fit_encoder
+from veroic.training.example import Example
 from veroic.training.memory import filter_risks, fit_memory
 from veroic.training.observation import fit_observation
 from veroic.training.sufficiency import require_enough, shortfall
@@ -61,14 +62,16 @@ def _fit(dataset: Dataset, settings: FitSettings, seed: int) -> Fit:
     risks = filter_risks(memory, examples, [evidence.log_odds for evidence in free])
     gains = [evidence.gain(risk) for evidence, risk in zip(free, risks, strict=True)]
     targets = Targets.of(examples)
+    objection = calibration.objection(examples, targets.wrong, np.array(risks))
+    notes = {"seed": seed} | ({"not_calibrated": objection} if objection else {})
     bundle = Bundle(
         models=dataset.models,
         labels=summary.label_sources(examples),
-        calibrated=summary.is_calibrated(examples),
+        calibrated=objection is None,
         custom_signals=dataset.custom_signals,
         trained_until=max((e.time for e in examples if e.time is not None), default=None),
         prompt_hashes=tuple(sorted({e.group for e in examples})[:NUM_PROMPT_HASHES]),
-        training=summary.describe(examples, targets, np.array(risks)) | {"seed": seed},
+        training=summary.describe(examples, targets, np.array(risks)) | notes,
         signal_stats=summary.signal_stats(examples, np.array(risks)),
         pricing=Pricing.from_worths(gains, min_gain=settings.min_gain),
         memory=memory,

@@ -14,8 +14,8 @@ from scipy.special import logit
 from veroic.control.belief import Memory, Stream, WindowedCheck
 from veroic.control.network import Array
 from veroic.training.config import FitSettings
-from veroic.training.dataset import Example
 from veroic.training.design import values_by_name
+from veroic.training.example import Example
 from veroic.training.regression import fit_logistic, log_loss
 from veroic.training.targets import Target, Targets
 

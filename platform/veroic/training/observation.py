@@ -15,8 +15,8 @@ from scipy.sparse import csr_array
 from veroic.control.encoder import Encoder
 from veroic.control.network import Array, Layer
 from veroic.control.observation import ObservationModel
-from veroic.training.dataset import Example
 from veroic.training.design import prior_weights
+from veroic.training.example import Example
 from veroic.training.expansions import KernelExpansion, TermExpansion
 from veroic.training.regression import fit_affine_sigmoid
 from veroic.training.targets import Target, Targets

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from veroic.errors import VeroicError
-from veroic.training.dataset import Example
+from veroic.training.example import Example
 
 MIN_ROWS = 50
 MIN_PAIRS = 20
@@ -12,13 +12,16 @@ MIN_CLASS = 3
 
 def shortfall(examples: Sequence[Example]) -> str | None:
     """What the examples lack, or None."""
-    labelled = [example for example in examples if example.label.default is not None]
+    labelled = [
+        example for example in examples if example.label.default is not None and example.weight
+    ]
     num_prompts = len({example.group for example in labelled})
     if num_prompts < MIN_ROWS:
         return (
             f"{num_prompts} distinct prompts in {len(examples)} rows have a labelled draft, and at "
             f"least {MIN_ROWS} must. A label comes from `correct` or `score`, a `reference`, "
-            "feedback, or an `enhanced` answer to compare with. Collect or record more rows"
+            "feedback on nearly every answer, or an `enhanced` answer to compare with. Collect or "
+            "record more rows"
         )
     num_pairs = sum(example.label.enhanced is not None for example in labelled)
     if num_pairs < MIN_PAIRS:

@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 from veroic.control.network import Array
 from veroic.text.chat import Json
-from veroic.training.dataset import Example
 from veroic.training.design import values_by_name
+from veroic.training.example import Example
 from veroic.training.targets import Targets, effective_size
 
 
@@ -24,13 +24,6 @@ def label_sources(examples: Sequence[Example]) -> str:
     if any(example.label.uses_agreement for example in examples):
         counts["agreement"] += 0
     return "+".join(source for source, _ in counts.most_common())
-
-
-def is_calibrated(examples: Sequence[Example]) -> bool:
-    """Agreement is not correctness, so it must carry less than half of the labels' weight."""
-    labelled = [example for example in examples if example.label.default is not None]
-    agreement = sum(example.weight for example in labelled if example.label.source == "agreement")
-    return agreement < sum(example.weight for example in labelled) / 2
 
 
 def signal_stats(examples: Sequence[Example], risks: Array) -> dict[str, tuple[float, float]]:

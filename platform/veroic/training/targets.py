@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from veroic.control.network import Array
-from veroic.training.dataset import Example
+from veroic.training.example import Example
 
 
 @dataclass(slots=True, frozen=True)

@@ -45,11 +45,18 @@ def decide(
     num_rows = num_escalated = 0
     with progress_bar("Deciding") as show:
         for row, signals, paid in observe_rows(read_recordings(*recordings), signal_settings):
-            outcome = tenants[row.tenant].step(Observed.of(decider, signals, paid, row.stream))
-            route = "enhanced" if outcome.escalated else "default"
-            print(json.dumps({"id": row.id, "risk": outcome.risk, "route": route}))
+            replay = tenants[row.tenant]
+            if row.has_draft:
+                outcome = replay.step(Observed.of(decider, signals, paid, row.stream))
+                risk, escalated = outcome.risk, outcome.escalated
+            else:
+                # As in the gateway: any credit pays for it, and the belief is untouched.
+                replay.ledger.earn(1)
+                risk, escalated = 1.0, replay.ledger.reserve()
+            line = {"id": row.id, "risk": risk, "route": "enhanced" if escalated else "default"}
+            print(json.dumps(line if row.has_draft else line | {"error": row.default.error}))
             num_rows += 1
-            num_escalated += outcome.escalated
+            num_escalated += escalated
             if not sys.stdout.isatty():
                 show(num_rows, None)
     share = num_escalated / num_rows

@@ -18,7 +18,7 @@ def evaluate(
         float, typer.Option(help="For training, and for tables that show a single budget.")
     ] = 0.05,
     burst: Annotated[float, typer.Option(help="The most credits that can be saved up.")] = 10,
-    folds: Annotated[int, typer.Option(help="Of the cross-validation.")] = 5,
+    folds: Annotated[int, typer.Option(help="Of the cross-validation; raised for few rows.")] = 5,
     orders: Annotated[int, typer.Option(help="How many orders of the rows to average.")] = 5,
     seed: Annotated[int, typer.Option(help="Draws the folds, orders and intervals.")] = 0,
     rllib: Annotated[
@@ -44,7 +44,7 @@ def evaluate(
     from veroic.evaluation import run
     from veroic.evaluation.config import EvaluationSettings
     from veroic.evaluation.outcomes import Sample
-    from veroic.evaluation.report import HTML_NAME, require_writable, write_report
+    from veroic.evaluation.report import HTML_NAME, REPORT, write_report
     from veroic.evaluation.summary import summary
     from veroic.training.config import load_config
 
@@ -54,7 +54,7 @@ def evaluate(
     )
     training_config = load_config(config)
     given = load_bundle(bundle) if bundle else None
-    require_writable(out)
+    REPORT.check(out, [*recordings, config])
     with progress_bar("Reading rows") as show:
         sample = Sample.of(read_recordings(*recordings), training_config, show)
     with progress_bar("Evaluating") as show:

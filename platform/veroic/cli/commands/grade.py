@@ -20,7 +20,8 @@ def grade(recordings: Recordings) -> None:
         for row, label in with_labels(read_recordings(*recordings)):
             result = {"default": label.default, "enhanced": label.enhanced}
             print(json.dumps({"id": row.id, **result}))
-            sources[f"by {label.source}" if label.source else "with nothing to grade by"] += 1
+            lack = "with nothing to grade by" if row.has_draft else "with no draft"
+            sources[f"by {label.source}" if label.source else lack] += 1
             for route, score in result.items():
                 if score is not None:
                     scores[route].append(score)

@@ -12,7 +12,7 @@ def retrain(
     recordings: Annotated[list[str], typer.Argument(help="What `veroic serve --record` wrote.")],
     url: Url = DEFAULT_URL,
     out: Annotated[
-        str | None, typer.Option(help="Also write the candidate to this folder, win or lose.")
+        str | None, typer.Option(help="A folder for the candidate. A loser replaces no bundle.")
     ] = None,
     config: TrainingPreset = "default",
     budget: Annotated[
@@ -29,18 +29,19 @@ def retrain(
     import msgspec
 
     from veroic.cli.progress import progress_bar
-    from veroic.control.bundle import Bundle, require_writable, save_bundle
+    from veroic.control.bundle import Bundle
+    from veroic.control.bundle_files import BUNDLE
     from veroic.data.recordings import read_recordings
     from veroic.evaluation.folds import training
     from veroic.evaluation.outcomes import Sample
-    from veroic.evaluation.retrain import RetrainSettings, challenge, promote_winner
+    from veroic.evaluation.retrain import RetrainSettings, challenge, keep, promote_winner
     from veroic.serving.client import Client
     from veroic.training.config import load_config
     from veroic.training.dataset import Dataset
 
     training_config = load_config(config)
     if out:
-        require_writable(out)
+        BUNDLE.check(out, [*recordings, config])
     client = Client(url)
     live, status = client.live_bundle(), client.status()
     options = {
@@ -59,8 +60,10 @@ def retrain(
             return train_once(dataset).served
 
     verdict, candidate = challenge(sample, live, train, settings)
-    if candidate and out:
-        save_bundle(candidate, out)
-    if promote:
-        verdict = promote_winner(client, verdict, candidate)
+    try:
+        if promote:
+            verdict = promote_winner(client, verdict, candidate)
+    finally:
+        if candidate and out:
+            verdict = keep(verdict, candidate, out)
     print_json(msgspec.to_builtins(verdict))

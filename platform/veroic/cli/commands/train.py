@@ -24,7 +24,8 @@ def train(
     import sys
 
     from veroic.cli.progress import progress_bar
-    from veroic.control.bundle import require_writable, save_bundle
+    from veroic.control.bundle import save_bundle
+    from veroic.control.bundle_files import BUNDLE
     from veroic.training.config import load_config
     from veroic.training.dataset import load_dataset
     from veroic.training.fit import fit
@@ -35,7 +36,7 @@ def train(
     settings = load_config(config)
     if seed is not None:
         settings = settings.model_copy(update={"seed": seed})
-    require_writable(out)
+    BUNDLE.check(out, [*recordings, config])
     with progress_bar("Reading rows") as show:
         dataset = load_dataset(recordings, settings, progress=show)
     print(f"Fitting the belief model on {len(dataset)} rows", file=sys.stderr)
@@ -54,10 +55,6 @@ def train(
     }
     print(json.dumps(summary | bundle.training, indent=2))
     if not bundle.calibrated:
-        print(
-            "The labels are mostly agreement between the two models, so the risk is the chance "
-            "that they differ, not that the draft is wrong.",
-            file=sys.stderr,
-        )
+        print(f"Not calibrated: {bundle.training['not_calibrated']}.", file=sys.stderr)
     tests = " --run-tests" if bundle.uses_tests else ""
     print(f"Serve it with: veroic serve --bundle {out}{tests}", file=sys.stderr)
