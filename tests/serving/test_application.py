@@ -112,7 +112,11 @@ def test_serve_run_starts_the_same_application_and_outlives_the_budget_actor(tmp
         later = routes()
         assert "enhanced" in later
         assert (taken + later).count("enhanced") <= 0.1 * 60 + 3
-        assert gateway.status()["pools"]["enhanced"] == {"model": "large", "replicas": 1}
+        assert gateway.status()["pools"]["enhanced"] == {
+            "model": "large",
+            "replicas": 1,
+            "failure": None,
+        }
 
         questions = write_rows(tmp_path / "questions.jsonl", [{"messages": rows[0].messages}])
         collected = gateway.command("collect", questions, "--out", tmp_path / "collected")

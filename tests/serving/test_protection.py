@@ -19,6 +19,7 @@ from veroic.serving import tenant as tenant_module
 from veroic.serving.budget import Budget
 from veroic.serving.config import BreakerSettings, GatewaySettings
 from veroic.serving.gate import EnhancedGate
+from veroic.serving.health import ModelWatch
 from veroic.serving.key_watcher import KeyWatcher
 from veroic.serving.keys import TenantSettings
 from veroic.serving.link import BudgetLink
@@ -50,7 +51,7 @@ def test_a_full_pool_costs_no_credit(small, large):
 
 
 def test_unmet_demand_counts_up_to_the_budgets_rate():
-    gate = EnhancedGate(BreakerSettings(), lambda: 0)
+    gate = EnhancedGate(BreakerSettings(), lambda: 0, ModelWatch())
     assert gate.obstacle("team") == "enhanced_cold"
     for _ in range(100):
         gate.count_earned(0.05)

@@ -21,10 +21,11 @@ from veroic.engines.replies import (
     unfinished_stream,
 )
 from veroic.engines.wire import has_other_fields
-from veroic.text.chat import Json
+from veroic.text.chat import Json, content_text
 
 # The fields of a choice that come in pieces. Of any other, the last non-empty value stands.
 _OUTPUT = ("delta", "logprobs", "token_ids")
+_ANSWERS_BESIDE_TEXT = ("tool_calls", "function_call", "refusal", "audio")
 # Strings that a stream may repeat. All others are pieces of a longer string.
 _WHOLE_STRINGS = frozenset({"role", "id", "type", "name"})
 
@@ -37,6 +38,8 @@ class StreamAssembler:
     def __init__(self, *, keep_logprobs: bool = True) -> None:
         self.has_output = False
         """Whether more than the opening role chunk has come."""
+        self.has_answer = False
+        """Whether more than reasoning and white space has come."""
         self._keep_logprobs = keep_logprobs
         self._pending: dict[int, list[Json]] = {}
         self._deltas: dict[int, list[Json]] = {}
@@ -68,8 +71,10 @@ class StreamAssembler:
             for call in delta.get("tool_calls") or ():
                 call["index"] = self._calls.setdefault(index, _CallNumbers()).number(call)
             self._deltas[index].append(delta)
-            if not self.has_output:
-                self.has_output = any(value for key, value in delta.items() if key != "role")
+            if not self.has_answer:
+                self.has_output |= any(value for key, value in delta.items() if key != "role")
+                says = content_text(delta.get("content")).strip()
+                self.has_answer = bool(says) or any(map(delta.get, _ANSWERS_BESIDE_TEXT))
         if logprobs := choice.get("logprobs"):
             self._logprobs[index] += [
                 value if isinstance(value := token.get("logprob"), float | int) else None

@@ -10,6 +10,10 @@ UPSTREAM_AUTH = "upstream_authentication_failed"
 """The code of a 502 whose cause is that the upstream refused Veroic's own key."""
 UNREACHABLE = "upstream_unreachable"
 """The code of a 503 whose cause is that no connection could be made."""
+TIMED_OUT = "model_timeout"
+"""The code of a call, or a probe, that got no reply in time."""
+OUT_OF_QUOTA = "insufficient_quota"
+"""The code of a 429 that waiting does not mend: the provider's account has no money left."""
 NOT_RECORDED = "not_recorded"
 """The code of a replay engine's 404."""
 
@@ -22,6 +26,8 @@ _OVERFLOW = re.compile(
     r"|(?:prompt|input) is too long|input token count|`inputs` tokens \+ `max_new_tokens`",
     re.IGNORECASE,
 )
+# The wordings of OpenAI and Anthropic. OpenRouter and DeepSeek answer 402.
+_NO_QUOTA = re.compile(r"insufficient_quota|credit balance is too low")
 # This refusal of vLLM's quotes the request, whose words say nothing of the cause.
 _QUOTES_REQUEST = re.compile(r"\d+ validation error")
 
@@ -51,6 +57,8 @@ def upstream_error(status: int | None, reply: bytes, *, secret: str | None = Non
         return EngineError(message, code=UPSTREAM_AUTH)
     if 300 <= status < 400:
         return EngineError(f"the model's server answered HTTP {status}: give its final URL")
+    if status == 402 or _NO_QUOTA.search(f"{code} {fields.get('type')} {message}"):
+        return EngineError(message, 429, code=OUT_OF_QUOTA)
     says_overflow = _OVERFLOW.search(message) and not _QUOTES_REQUEST.match(message)
     if status in (400, 413, 422) and (code == CONTEXT_OVERFLOW or says_overflow):
         return EngineError(message, 400, code=CONTEXT_OVERFLOW, param=param)
@@ -63,6 +71,11 @@ def upstream_error(status: int | None, reply: bytes, *, secret: str | None = Non
         code=code,
         worked=status < 300 or status == 408 or (status >= 500 and status not in (501, 503)),
     )
+
+
+def without_request(message: str) -> str:
+    """For the operator, who may not read a client's prompt."""
+    return message.partition("'input':")[0] if _QUOTES_REQUEST.match(message) else message
 
 
 def read_retry_after(header: str | None) -> int:

@@ -20,7 +20,13 @@ import msgspec
 from veroic.engines.config import EngineSettings, Role
 from veroic.engines.endpoints import Endpoint, Endpoints
 from veroic.engines.events import EventReader
-from veroic.engines.faults import UNREACHABLE, UPSTREAM_AUTH, read_retry_after, upstream_error
+from veroic.engines.faults import (
+    TIMED_OUT,
+    UNREACHABLE,
+    UPSTREAM_AUTH,
+    read_retry_after,
+    upstream_error,
+)
 from veroic.engines.protocol import EngineError, Headers
 from veroic.engines.replies import MALFORMED, parse_completion
 from veroic.engines.wire import NEEDS_LOGPROBS, ReplyWriter, num_choices
@@ -195,6 +201,16 @@ class UrlEngine:
                 endpoint.models_url, allow_redirects=False, timeout=_PROBE_TIMEOUT
             ) as response:
                 status, reply = response.status, await _read(response)
+        except aiohttp.ClientConnectorCertificateError as error:
+            cause = getattr(error.certificate_error, "verify_message", "it cannot be verified")
+            raise EngineError(
+                f"the certificate of {where} is not trusted ({cause}): use the name that it was "
+                "issued for, and set SSL_CERT_FILE to a file with its authority's certificate"
+            ) from None
+        except aiohttp.ClientSSLError:
+            raise EngineError(f"{where} does not speak TLS: try http:// in its URL") from None
+        except TimeoutError:
+            raise EngineError(f"{where} does not respond", 503, code=TIMED_OUT) from None
         except _BROKEN as error:
             reason = f"cannot reach {where} ({type(error).__name__})"
             raise EngineError(reason, 503, code=UNREACHABLE) from None

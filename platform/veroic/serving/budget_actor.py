@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping
 
 import ray
@@ -37,6 +38,7 @@ class BudgetActor(Budget):
 
     async def _watch(self) -> None:
         self._gauges.publish(self._accounts)
+        self._gauges.publish_health(self._settings.engines, self._health.failures(time.time()))
         self.pool_replicas = await asyncio.to_thread(self._count_replicas)
 
     def _count_replicas(self) -> dict[Role, int]:

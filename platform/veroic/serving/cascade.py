@@ -7,14 +7,20 @@ from contextlib import suppress
 from veroic.engines.config import Role
 from veroic.engines.protocol import EngineError
 from veroic.serving.config import GatewaySettings, Routing
-from veroic.serving.generation import TIMED_OUT
+from veroic.serving.health import failure_kind
 from veroic.serving.journal import Journal
 from veroic.serving.judge import ESCALATING, Judge
 from veroic.serving.link import BudgetLink
 from veroic.serving.messages import Entry
-from veroic.serving.models import Models
+from veroic.serving.models import Models, UnusableAnswerError
 from veroic.serving.responder import Responder
 from veroic.serving.turn import Turn
+
+_FAILURE_REASONS = {
+    "stalling": "enhanced_timeout",
+    "rate_limited": "enhanced_full",
+    "refusing": "enhanced_rejected",
+}
 
 
 class Cascade:
@@ -38,6 +44,9 @@ class Cascade:
             await self.pass_through(turn, "enhanced", "shadow", out)
             if len(self._background) < self._settings.limits.max_open_requests:
                 self._in_background(self._draft_in_shadow(turn))
+            else:
+                turn.draft_error = "failed"
+                self._journal.count_decision(turn)
         else:
             await self._draft_and_decide(turn, out)
         self._journal.count_answer(turn)
@@ -63,8 +72,15 @@ class Cascade:
         try:
             completion, stream = await self._models.draft(turn, hold_seconds)
         except EngineError as error:
-            if is_trial or self._judge.ban(turn) or not await self._fall_back(turn, error, out):
+            if not error.is_context_overflow and error.status < 500:
                 raise
+            reason = self._count_no_draft(turn, error)
+            turn.reason = "shadow" if is_trial else self._judge.ban(turn) or ""
+            try:
+                if turn.reason or not await self._fall_back(turn, reason, out):
+                    raise
+            finally:
+                self._journal.count_decision(turn)
             return
 
         obstacle = self._judge.ban(turn)  # The operator may have forced the route meanwhile.
@@ -74,29 +90,33 @@ class Cascade:
             obstacle = ban if is_trial else turn.reason
             completion = await out.relay(turn, stream)
         turn.keep("default", completion)
-        reason = await self._judge.decide(turn, completion.drafts[0], obstacle)
+        reason = await self._judge.decide(turn, completion, obstacle)
 
         if is_trial:
             turn.reason = "shadow"
             self._conclude_trial(turn, reason)
-            await out.finish(turn, completion, stream)
+            await self._models.finish(turn, completion, stream, out)
             return
         if reason not in ESCALATING:
             turn.reason = reason
         else:
             await self._escalate(turn, reason, out)
         if turn.route == "default":
-            await out.finish(turn, completion, stream)
+            await self._models.finish(turn, completion, stream, out)
         self._journal.count_decision(turn)
 
-    async def _fall_back(self, turn: Turn, error: EngineError, out: Responder) -> bool:
-        """Answer from the large model where only the small one cannot. The belief is untouched."""
-        if not error.is_context_overflow and error.status < 500:
-            return False
-        if await self._judge.reserve(turn, Entry.BORROW):
-            return False
+    def _count_no_draft(self, turn: Turn, error: EngineError) -> str:
+        """The reason for which the large model would answer."""
+        turn.draft_error = "overflow" if error.is_context_overflow else "failed"
         turn.risk = 1.0
-        reason = "default_overflow" if error.is_context_overflow else "default_failed"
+        return f"default_{turn.draft_error}"
+
+    async def _fall_back(self, turn: Turn, reason: str, out: Responder) -> bool:
+        """Answer from the large model where only the small one cannot. The belief is untouched."""
+        if refusal := await self._judge.reserve(turn, Entry.BORROW):
+            turn.reason = refusal
+            return False
+        turn.propensity = 1
         await self._escalate(turn, reason, out)
         if turn.route == "enhanced":
             self._judge.earn(turn, 0.0)
@@ -114,27 +134,36 @@ class Cascade:
 
     async def _spend(self, turn: Turn, out: Responder | None) -> None:
         """Make the call that a held credit pays for. Unless it did no work, it is charged."""
-        is_charged = True
+        is_charged, tenant = True, turn.tenant
         try:
             await self._models.answer(turn, "enhanced", out)
         except EngineError as error:
             turn.propensity = 0
-            is_charged = error.worked
+            is_refusal = failure_kind(error) == "refusing"
+            is_charged = error.worked or (is_refusal and not tenant.refund_allowance.take())
+            raise
+        except asyncio.CancelledError:
+            tenant.tally["abandoned",] += 1
             raise
         finally:
             if is_charged:
-                turn.tenant.tally["escalations",] += 1
+                tenant.tally["escalations",] += 1
             else:
-                self._link.enter(turn.tenant, Entry.REFUND)
+                self._link.enter(tenant, Entry.REFUND)
 
     async def _draft_in_shadow(self, turn: Turn) -> None:
-        with suppress(EngineError):
+        try:
             completion, _ = await self._models.draft(turn, None)
-            assert completion
-            turn.keep("default", completion)
-            reason = await self._judge.decide(turn, completion.drafts[0], self._judge.ban(turn))
+        except EngineError as error:
+            turn.shadow = {"route": "enhanced", "reason": self._count_no_draft(turn, error)}
             turn.propensity = 1
-            self._conclude_trial(turn, reason)
+            self._journal.count_decision(turn)
+            return
+        assert completion
+        turn.keep("default", completion)
+        reason = await self._judge.decide(turn, completion, self._judge.ban(turn))
+        turn.propensity = 1
+        self._conclude_trial(turn, reason)
 
     def _conclude_trial(self, turn: Turn, reason: str) -> None:
         escalates = reason in ESCALATING
@@ -159,8 +188,6 @@ class Cascade:
 
 
 def _failure_reason(error: EngineError) -> str:
-    if error.code == TIMED_OUT:
-        return "enhanced_timeout"
-    if error.status == 429:
-        return "enhanced_full"
-    return "enhanced_rejected" if error.status < 500 else "enhanced_failed"
+    if isinstance(error, UnusableAnswerError):
+        return str(error.code)
+    return _FAILURE_REASONS.get(failure_kind(error), "enhanced_failed")

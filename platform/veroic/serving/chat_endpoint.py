@@ -8,7 +8,6 @@ from starlette.types import Receive, Scope, Send
 from veroic.engines.protocol import ApiError
 from veroic.serving.background import log_failure
 from veroic.serving.chat_request import parse_chat_request
-from veroic.serving.completion_ids import new_id
 from veroic.serving.config import Routing
 from veroic.serving.gateway import Gateway
 from veroic.serving.keys import ADMIN_TENANT
@@ -45,7 +44,7 @@ class ChatEndpoint:
             self._take_place(tenant)
             try:
                 body = await gateway.read_body(headers, receive, self._limits.max_body_bytes)
-                turn = self._new_turn(tenant, body, headers)
+                turn = self._new_turn(tenant, body, headers, is_for_pool=bool(pool))
                 if pool:
                     await gateway.cascade.pass_through(turn, gateway.role(pool), "passthrough", out)
                 else:
@@ -75,18 +74,23 @@ class ChatEndpoint:
         self._num_open += 1
         tenant.num_open += 1
 
-    def _new_turn(self, tenant: Tenant, body: bytes, headers: Mapping[bytes, bytes]) -> Turn:
+    def _new_turn(
+        self, tenant: Tenant, body: bytes, headers: Mapping[bytes, bytes], *, is_for_pool: bool
+    ) -> Turn:
         tracing = {
             name: headers[key].decode()
             for key, name in _TRACING_HEADERS.items()
             if key in headers and _is_plain(headers[key])
         }
+        chat = parse_chat_request(body, headers, self._limits)
+        alias = None if is_for_pool else self._aliases.get(chat.model)
         return Turn(
-            new_id(self._gateway.link.directives.secret, tenant.name),
-            parse_chat_request(body, headers, self._limits),
+            self._gateway.journal.new_id(tenant, alias),
+            chat,
             tenant,
             tenant.decider.bundle,
             tracing,
+            is_screened=not is_for_pool,
         )
 
     def _alias(self, model: str) -> Routing:

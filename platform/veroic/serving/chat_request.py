@@ -58,6 +58,7 @@ class ChatRequest:
     wants_usage: bool
     wants_logprobs: bool
     options: Options
+    num_bytes: int
 
 
 _NO_OPTIONS = Options()
@@ -84,6 +85,7 @@ def parse_chat_request(raw: bytes, headers: Mapping[bytes, bytes], limits: Limit
         bool(known.stream_options and known.stream_options.include_usage),
         bool(known.logprobs),
         known.veroic or _NO_OPTIONS,
+        len(raw),
     )
 
 

@@ -49,7 +49,12 @@ class Controller:
     async def __init__(  # type: ignore[misc]  # Serve awaits it.
         self, settings: GatewaySettings, pools: Mapping[Role, DeploymentHandle[Any]]
     ) -> None:
-        engines = {role: partial(PoolEngine, role, handle) for role, handle in pools.items()}
+        engines = {
+            role: partial(
+                PoolEngine, role, handle, is_always_on=settings.pool(role).replicas.min > 0
+            )
+            for role, handle in pools.items()
+        }
         self._gateway = Gateway(settings, BudgetCaller(), engines)
         await self._gateway.start()
         # Open requests hold thousands of objects, so at Python's 700 the collector never rests.

@@ -2,45 +2,49 @@
 
 import asyncio
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from typing import Any
 
 from veroic.engines.protocol import EngineError
 from veroic.serving.config import BreakerSettings
+from veroic.serving.health import ModelWatch, failure_kind
 
 POOL_COLD = "pool_cold"
 SERVICE_TIME_SMOOTHING = 0.1
+MAX_RETRY_AFTER_SECONDS = 60
+MAX_BREAKERS = 4096
+
+_ALL = ()
+Scope = tuple[Hashable, ...]
+"""Whose calls a breaker stops: `()` for all, `(tenant,)`, or `(tenant, kind of request)`."""
 
 
+@dataclass(slots=True)
 class _Breaker:
     """Opens after a run of failures. After each rest, one call finds out whether they go on."""
 
-    def __init__(self, settings: BreakerSettings) -> None:
-        self._settings = settings
-        self.num_failures = 0
-        self._rest_until = 0.0
-
-    @property
-    def is_open(self) -> bool:
-        has_failed = self.num_failures >= self._settings.max_failures
-        return has_failed and time.monotonic() < self._rest_until
-
-    def rest(self) -> None:
-        self._rest_until = time.monotonic() + self._settings.rest_seconds
+    num_failures: int = 0
+    rest_until: float = 0
 
 
 class EnhancedGate:
     """One replica's view: its share of the pool's capacity, circuit breakers, and the demand.
 
-    A call may fail by its own fault, as when a moderated server answers 403, so it counts against
-    its tenant's breaker. One that finds the server unavailable counts against the breaker of all,
-    whose key is None.
+    A failure counts against the narrowest scope that can be its cause. A refusal, such as a 400,
+    is about that kind of request, so the other kinds keep their credits. A failure such as a
+    moderated server's 403 is about the tenant. An outage or a rate limit is about all.
     """
 
-    def __init__(self, breaker: BreakerSettings, capacity: Callable[[], float]) -> None:
-        self._breakers: dict[str | None, _Breaker] = defaultdict(lambda: _Breaker(breaker))
+    def __init__(
+        self, breaker: BreakerSettings, capacity: Callable[[], float], watch: ModelWatch
+    ) -> None:
+        self._settings = breaker
+        self._breakers: dict[Scope, _Breaker] = {}
+        self._num_refusals: dict[str, int] = {}
         self._capacity = capacity
+        self._watch = watch
+        self._was_stalling = False
         self._num_open = 0
         self._service_time_s: float | None = None
         self._counted_at = time.monotonic()
@@ -48,15 +52,22 @@ class EnhancedGate:
         self._unspent = 0.0
 
     def obstacle(self, tenant: str) -> str | None:
-        """The reason for which a call would not be made."""
+        """The reason for which no call of this tenant would be made."""
         capacity = self._capacity()
         if not capacity:
             return "enhanced_cold"
         if self._num_open >= capacity:
             return "enhanced_full"
-        if self._breakers[None].is_open or self._breakers[tenant].is_open:
-            return "enhanced_down"
-        return None
+        if self._watch.is_stalling != self._was_stalling:
+            self._was_stalling = self._watch.is_stalling
+            self._breakers.pop(_ALL, None)
+            if self._was_stalling:
+                self._count_failure(_ALL, at_least=self._settings.max_failures)
+        return "enhanced_down" if self._is_open(_ALL) or self._is_open((tenant,)) else None
+
+    def refuses(self, tenant: str, kind: Callable[[], Hashable]) -> bool:
+        """Whether the model is resting from this kind of request."""
+        return bool(self._breakers) and self._is_open((tenant, kind()))
 
     def open(self) -> None:
         """Take a place, before reserving the credit. `close` or `watch` gives it up."""
@@ -65,33 +76,47 @@ class EnhancedGate:
     def close(self) -> None:
         self._num_open -= 1
 
-    def watch(self, tenant: str, call: asyncio.Future[Any]) -> None:
+    def watch(self, tenant: str, kind: Hashable, call: asyncio.Future[Any]) -> None:
         """Count a call, and give up its place when the model ends, however slow its client is."""
         started = time.perf_counter()
 
         def conclude(_: object) -> None:
             self.close()
             if not call.cancelled() and isinstance(error := call.exception(), EngineError | None):
-                self.count_result(tenant, time.perf_counter() - started, error)
+                self.count_result(tenant, kind, time.perf_counter() - started, error)
 
-        self.count_call(tenant)
+        self.count_call()
+        for scope in (_ALL, (tenant,), (tenant, kind)):
+            if breaker := self._breakers.get(scope):
+                self._rest(breaker)
         call.add_done_callback(conclude)
 
-    def count_call(self, tenant: str | None) -> None:
+    def count_call(self) -> None:
         self._num_met += 1
-        for key in (None, tenant):
-            self._breakers[key].rest()
 
-    def count_result(self, tenant: str, seconds: float, error: EngineError | None) -> None:
+    def count_result(
+        self, tenant: str, kind: Hashable, seconds: float, error: EngineError | None
+    ) -> None:
         if error is None:
-            self._breakers[None].num_failures = self._breakers[tenant].num_failures = 0
+            for scope in (_ALL, (tenant,), (tenant, kind)):
+                self._breakers.pop(scope, None)
+            self._num_refusals.pop(tenant, None)
             mean = seconds if self._service_time_s is None else self._service_time_s
             self._service_time_s = mean + SERVICE_TIME_SMOOTHING * (seconds - mean)
-        elif error.status >= 500 and error.code != POOL_COLD:
-            is_outage = error.status == 503 and not error.worked
-            breaker = self._breakers[None if is_outage else tenant]
-            breaker.num_failures += 1
-            breaker.rest()
+            return
+        match failure_kind(error):
+            case "refusing":
+                # Once the model has refused a run of calls, one refusal is enough for a new kind.
+                self._num_refusals[tenant] = run = self._num_refusals.get(tenant, 0) + 1
+                self._count_failure((tenant, kind), at_least=run)
+            case "out_of_quota":
+                self._count_failure(_ALL, at_least=self._settings.max_failures)
+            case "rate_limited":
+                self._count_failure(_ALL, seconds=min(error.retry_after, MAX_RETRY_AFTER_SECONDS))
+            case "down" if error.code != POOL_COLD:
+                self._count_failure(_ALL)
+            case "failing" | "stalling":
+                self._count_failure((tenant,))
 
     def count_unmet(self) -> None:
         self._num_unmet += 1
@@ -108,3 +133,22 @@ class EnhancedGate:
         if self._service_time_s is not None:
             stats["service_time_s"] = self._service_time_s
         return stats
+
+    def _is_open(self, scope: Scope) -> bool:
+        breaker = self._breakers.get(scope)
+        return (
+            breaker is not None
+            and breaker.num_failures >= self._settings.max_failures
+            and time.monotonic() < breaker.rest_until
+        )
+
+    def _count_failure(self, scope: Scope, *, at_least: int = 0, seconds: float = 0) -> None:
+        breaker = self._breakers[scope] = self._breakers.pop(scope, None) or _Breaker()
+        breaker.num_failures = max(breaker.num_failures + 1, at_least)
+        self._rest(breaker, seconds)
+        if len(self._breakers) > MAX_BREAKERS:
+            del self._breakers[next(iter(self._breakers))]
+
+    def _rest(self, breaker: _Breaker, seconds: float = 0) -> None:
+        until = time.monotonic() + max(self._settings.rest_seconds, seconds)
+        breaker.rest_until = max(breaker.rest_until, until)

@@ -12,9 +12,11 @@ from starlette.types import Receive
 from veroic.engines.build import build_engine
 from veroic.engines.config import Role
 from veroic.engines.protocol import ApiError, Engine, EngineError
+from veroic.serving.background import repeat
 from veroic.serving.cascade import Cascade
 from veroic.serving.config import GatewaySettings
 from veroic.serving.environment import ADMIN_KEY_VARIABLE
+from veroic.serving.gate import POOL_COLD
 from veroic.serving.journal import Journal
 from veroic.serving.keys import DEFAULT_TENANT, digest
 from veroic.serving.link import BudgetLink, Call
@@ -23,6 +25,7 @@ from veroic.serving.models import Models
 from veroic.serving.tenant import Tenant
 
 WATCH_SECONDS = 0.5
+PROBE_SECONDS = 2.0
 WARM_UP_GRACE_SECONDS = 20
 """How long a new replica that can draft waits for the other pools before it reports healthy."""
 
@@ -53,10 +56,13 @@ class Gateway:
 
     async def start(self) -> None:
         await self.link.start()
-        self._watcher = asyncio.create_task(self._find_models())
+        probes = (repeat(partial(self._probe, role), PROBE_SECONDS) for role in self.models.engines)
+        self._watcher = asyncio.gather(self._find_models(), *probes)
 
     async def close(self) -> None:
         self._watcher.cancel()
+        with suppress(asyncio.CancelledError):
+            await self._watcher
         await self.cascade.drain()
         await self.journal.close()
         await self.link.close()
@@ -64,7 +70,13 @@ class Gateway:
             await engine.close()
 
     async def check_ready(self) -> None:
-        await self.models.ready("default")
+        """Ready means that the model which answers first can answer."""
+        route = self.link.directives.route
+        is_large_first = route == "enhanced" or (route, self.settings.shadow) == (
+            "auto",
+            "enhanced",
+        )
+        await self.models.wake("enhanced" if is_large_first else "default")
         if not self._is_warm:
             raise ApiError(503, "the models are starting")
 
@@ -122,6 +134,18 @@ class Gateway:
 
     def _count_replicas(self, role: Role) -> int:
         return self.link.pool_replicas.get(role, 0)
+
+    async def _probe(self, role: Role) -> None:
+        """Ask a model that has been quiet whether it is there."""
+        watch, began_at, failure = self.models.watches[role], time.time(), None
+        if began_at - watch.answered_at < PROBE_SECONDS:
+            return
+        try:
+            await self.models.ready(role)
+        except EngineError as error:
+            is_due = role in self.link.models and self.settings.pool(role).replicas.min
+            failure = error if is_due or error.code != POOL_COLD else None
+        watch.count_probe(failure, began_at)
 
     async def _find_models(self) -> None:
         """Learn each model's name as it comes up."""

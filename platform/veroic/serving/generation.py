@@ -1,23 +1,32 @@
 """One model call under way, whole or streamed, within its time limit."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 from veroic.engines.assembler import StreamAssembler
+from veroic.engines.faults import TIMED_OUT
 from veroic.engines.protocol import Engine, EngineError, Headers
 from veroic.engines.replies import Completion, parse_completion
+from veroic.serving.health import ModelWatch
 from veroic.text.chat import Json
 
-TIMED_OUT = "model_timeout"
 
-
-async def complete(engine: Engine, request: Json, headers: Headers, timeout_s: float) -> Completion:
+async def complete(
+    engine: Engine, request: Json, headers: Headers, timeout_s: float, watch: ModelWatch
+) -> Completion:
+    failure, began_at = None, watch.begin(call := object())
     try:
         async with asyncio.timeout(timeout_s):
-            return parse_completion(await engine.complete(request, headers))
-    except TimeoutError:
-        raise _timed_out(timeout_s) from None
+            completion = parse_completion(await engine.complete(request, headers))
+    except (TimeoutError, EngineError) as error:
+        failure = error if isinstance(error, EngineError) else _timed_out(timeout_s)
+        raise failure from None
+    finally:
+        watch.end(call, failure)
+    watch.hear(began_at)
+    return completion
 
 
 class LiveStream:
@@ -29,18 +38,28 @@ class LiveStream:
         request: Json,
         headers: Headers,
         timeout_s: float,
+        watch: ModelWatch,
         *,
         keep_logprobs: bool,
     ) -> None:
         self.assembler = StreamAssembler(keep_logprobs=keep_logprobs)
         self._has_news = asyncio.Event()
+        self._watch = watch
         self.task = asyncio.create_task(self._read(engine, request, headers, timeout_s))
         self.task.add_done_callback(self._finish)
 
-    async def hold(self, seconds: float) -> Completion | None:
-        """The whole reply if it ends within `seconds`; else None, once there is output to send."""
-        if seconds:
-            await asyncio.wait([self.task], timeout=seconds)
+    async def hold(self, seconds: float, *, until_answer: bool = False) -> Completion | None:
+        """The whole reply if it ends within `seconds`; else None, once there is output to send.
+
+        With `until_answer` the hold ends as soon as there is more than reasoning to send.
+        """
+        if until_answer:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while not (self.task.done() or self.assembler.has_answer):
+                        await self._news()
+        elif seconds:
+            await asyncio.wait([self.task], timeout=None if seconds == math.inf else seconds)
         while not (self.task.done() or self.assembler.has_output):
             await self._news()
         if self.task.done() and (seconds or not self.assembler.has_output):
@@ -72,7 +91,9 @@ class LiveStream:
     async def _read(
         self, engine: Engine, request: Json, headers: Headers, timeout_s: float
     ) -> Completion:
-        loop, has_begun = asyncio.get_running_loop(), False
+        loop, watch, failure = asyncio.get_running_loop(), self._watch, None
+        waiting_since: float | None = watch.begin(self)
+        has_begun = False
         try:
             async with (
                 asyncio.timeout(timeout_s) as limit,
@@ -83,12 +104,16 @@ class LiveStream:
                     limit.reschedule(loop.time() + timeout_s)
                     self.assembler.feed(events)
                     self._has_news.set()
-        except TimeoutError:
-            raise _timed_out(timeout_s) from None
-        except EngineError as error:
-            error.worked |= has_begun
-            raise
-        return self.assembler.completion()
+                    if self.assembler.has_output:
+                        watch.hear(waiting_since)
+                        waiting_since = None
+            return self.assembler.completion()
+        except (TimeoutError, EngineError) as error:
+            failure = error if isinstance(error, EngineError) else _timed_out(timeout_s)
+            failure.worked |= has_begun
+            raise failure from None
+        finally:
+            watch.end(self, failure)
 
 
 def _timed_out(seconds: float) -> EngineError:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from veroic.control.decider import Decider
 from veroic.engines import evidence
 from veroic.engines.protocol import EngineError
+from veroic.engines.replies import Completion
 from veroic.serving.config import GatewaySettings
 from veroic.serving.link import BudgetLink
 from veroic.serving.messages import Entry
@@ -51,9 +52,9 @@ class Judge:
             return "budget_unavailable"
         return self._pool_obstacle(turn) or (None if turn.tenant.has_credit else "no_credit")
 
-    async def decide(self, turn: Turn, draft: Draft, obstacle: str | None) -> str:
+    async def decide(self, turn: Turn, completion: Completion, obstacle: str | None) -> str:
         """The reason for the route. For one of `ESCALATING`, the caller has a place at the gate."""
-        tenant, chat = turn.tenant, turn.chat
+        tenant, chat, draft = turn.tenant, turn.chat, completion.drafts[0]
         signals = await self._signals.observe(chat.body, draft, chat.options.tests)
         await _bunch_up()
         decider, stream = tenant.decider, tenant.stream(chat.options.stream)
@@ -71,6 +72,10 @@ class Judge:
         turn.bundle, turn.signals, turn.risk = decider.bundle, signals, assessment.risk
 
         is_candidate = decider.is_candidate(assessment, tenant.price)
+        is_candidate |= self._models.screen.blocks(completion)
+        if not obstacle and self._is_refused(turn):
+            self.earn(turn, 0.0)  # It can take no credit, so it must not raise their price.
+            return "enhanced_down" if is_candidate else "accepted"
         chance = self._explore * tenant.budget
         if chance and (obstacle or self.shortage(turn)):
             chance = 0
@@ -78,7 +83,7 @@ class Judge:
         if obstacle:
             if is_candidate and obstacle in _POOL_OBSTACLES:
                 self._turn_away(turn)
-            return obstacle
+            return obstacle if is_candidate or obstacle in _NO_DEMAND else "accepted"
         if is_candidate:
             refusal = await self.reserve(turn, Entry.RESERVE)
             if refusal in _POOL_OBSTACLES:
@@ -92,6 +97,7 @@ class Judge:
 
     def earn(self, turn: Turn, worth: float) -> None:
         turn.tenant.tally["decisions",] += 1
+        turn.tenant.refund_allowance.earn()
         self._link.earn(turn.tenant, worth)
         self._models.gate.count_earned(turn.tenant.budget)
 
@@ -99,6 +105,8 @@ class Judge:
         """Take a place at the gate and a credit; or neither, and say why."""
         if obstacle := self._pool_obstacle(turn):
             return obstacle
+        if self._is_refused(turn):
+            return "enhanced_down"
         granted = False
         self._models.gate.open()
         try:
@@ -112,6 +120,9 @@ class Judge:
 
     def _pool_obstacle(self, turn: Turn) -> str | None:
         return self._models.gate.obstacle(turn.tenant.name) if self.calls_enhanced else None
+
+    def _is_refused(self, turn: Turn) -> bool:
+        return self._models.gate.refuses(turn.tenant.name, turn.kind)
 
     def _turn_away(self, turn: Turn) -> None:
         self._link.enter(turn.tenant, Entry.TURN_AWAY)

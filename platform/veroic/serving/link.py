@@ -20,6 +20,7 @@ from veroic.control.decider import Decider
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
 from veroic.serving.background import repeat
+from veroic.serving.health import ModelWatch
 from veroic.serving.messages import SYNC_SECONDS, Directives, Entry, Reply, Report
 from veroic.serving.tally import Tally, add, new_tally
 from veroic.serving.tenant import Tenant
@@ -45,6 +46,7 @@ class BudgetLink:
         self.call = call
         self.tenants: dict[str, Tenant] = {}
         self.models: dict[Role, str] = {}
+        self.watches: dict[Role, ModelWatch] = {}
         self.pool_replicas: dict[Role, int] = {}
         self.num_controllers = 1
         self.is_connected = False
@@ -146,6 +148,7 @@ class BudgetLink:
     def _take_tallies(self, report: Report) -> None:
         self._tallied_at = time.monotonic()
         report.models = self.models
+        report.failures = {role: watch.look() for role, watch in self.watches.items()}
         for name, tenant in self.tenants.items():
             if tenant.tally:
                 self._on_tally(name, tenant.tally)

@@ -5,6 +5,7 @@ from enum import IntEnum
 
 from veroic.engines.config import Role
 from veroic.serving.config import Routing
+from veroic.serving.health import Finding
 from veroic.serving.keys import Keyring
 from veroic.serving.tally import Tally
 
@@ -34,6 +35,8 @@ class Report:
     samples: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     """Some requests' signal values, for drift warnings."""
     models: dict[Role, str] = field(default_factory=dict)
+    failures: dict[Role, Finding] = field(default_factory=dict)
+    """For the `HealthBoard`. Empty in a report that is sent only for a reservation."""
 
 
 @dataclass(frozen=True)

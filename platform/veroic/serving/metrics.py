@@ -1,6 +1,7 @@
 """Prometheus metrics. Ray exports each with the prefix `ray_`."""
 
 from collections import defaultdict
+from collections.abc import Container, Iterable
 from typing import Any
 
 from ray.serve.metrics import Counter, Gauge, Histogram
@@ -72,6 +73,11 @@ class LedgerGauges:
             name: Gauge(f"veroic_{name}", description, _tag_keys())
             for name, description in descriptions.items()
         }
+        self._failing = Gauge("veroic_model_failing", "1 while the model is failing.", ("role",))
+
+    def publish_health(self, roles: Iterable[str], failing: Container[str]) -> None:
+        for role in roles:
+            self._failing.set(int(role in failing), {"role": role})
 
     def publish(self, accounts: Accounts) -> None:
         for tenant, account in accounts.by_tenant.items():

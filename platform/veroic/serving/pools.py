@@ -70,11 +70,21 @@ def share_of_cpus(num_replicas: int) -> int:
 
 
 class PoolEngine:
-    """`count_replicas` tells when the pool is empty, as a call to an empty pool would wait."""
+    """`count_replicas` tells when the pool is empty, as a call to an empty pool would wait.
+
+    `ready` asks a replica only where that cannot queue behind calls, or keep an idle pool awake.
+    """
 
     def __init__(
-        self, role: Role, handle: DeploymentHandle[Any], count_replicas: Callable[[], int]
+        self,
+        role: Role,
+        handle: DeploymentHandle[Any],
+        count_replicas: Callable[[], int],
+        *,
+        is_always_on: bool,
     ) -> None:
+        self._is_always_on = is_always_on
+        self._num_open = 0
         self._role = role
         self._count_replicas = count_replicas
         self._model: str | None = None
@@ -85,7 +95,7 @@ class PoolEngine:
 
     async def ready(self) -> str:
         self._require_replica()
-        if self._model is None:
+        if self._model is None or (self._is_always_on and not self._num_open):
             self._model = str(await self._call(self._ready))
         return self._model
 
@@ -97,6 +107,7 @@ class PoolEngine:
     async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
         self._require_replica()
         response: Any = self._stream.remote(request, headers)
+        self._num_open += 1
         try:
             async for events in response:
                 yield _value(events)
@@ -105,12 +116,15 @@ class PoolEngine:
         except (asyncio.CancelledError, GeneratorExit):
             response.cancel()
             raise
+        finally:
+            self._num_open -= 1
 
     async def close(self) -> None:
         """The pool is Serve's to stop."""
 
     async def _call(self, method: DeploymentHandle[Any], *arguments: object) -> Any:
         response: Any = method.remote(*arguments)
+        self._num_open += bool(arguments)
         try:
             return _value(await response)
         except _HANDLE_ERRORS as error:
@@ -118,10 +132,12 @@ class PoolEngine:
         except asyncio.CancelledError:
             response.cancel()
             raise
+        finally:
+            self._num_open -= bool(arguments)
 
     def _require_replica(self) -> None:
         if not self._count_replicas():
-            raise EngineError(f"the {self._role} pool has no replica yet", 503, code=POOL_COLD)
+            raise EngineError(f"the {self._role} pool has no replica", 503, code=POOL_COLD)
 
     def _translate(self, error: Exception) -> EngineError:
         if isinstance(error, BackPressureError):

@@ -1,5 +1,7 @@
 """Writes one reply to the client: a whole completion, or server-sent events."""
 
+from collections.abc import Iterable
+
 import msgspec
 from starlette.types import Send
 
@@ -39,6 +41,10 @@ class Responder:
     async def finish(self, turn: Turn, completion: Completion, stream: LiveStream | None) -> None:
         body = completion.body
         report = turn.report(body.get("model"))
+        if stream is None and turn.chat.is_streamed:
+            *endings, last = body["choices"]
+            await self._end_stream(turn, completion, map(_ending, endings), _ending(last), report)
+            return
         if stream is None:
             if not turn.chat.wants_logprobs:
                 for choice in body["choices"]:
@@ -48,10 +54,14 @@ class Responder:
             return
         turn.writer.head |= {key: body[key] for key in body.keys() - _NOT_PASSED_ON}
         *endings, last = stream.assembler.endings()
-        events = b"".join(map(turn.writer.chunk, [*stream.assembler.drain(), *endings]))
-        events += turn.writer.chunk(last, veroic=report)
+        await self._end_stream(turn, completion, stream.assembler.drain() + endings, last, report)
+
+    async def _end_stream(
+        self, turn: Turn, completion: Completion, rest: Iterable[Json], last: Json, report: Json
+    ) -> None:
+        events = b"".join(map(turn.writer.chunk, rest)) + turn.writer.chunk(last, veroic=report)
         if turn.chat.wants_usage:
-            usage = body.get("usage") or completion.usage.to_json()
+            usage = completion.body.get("usage") or completion.usage.to_json()
             events += turn.writer.event(choices=[], usage=usage, veroic=report)
         await self._send_events(turn, events + DONE, is_last=True)
 
@@ -78,6 +88,10 @@ class Responder:
     async def _start(self, status: int, headers: HeaderList) -> None:
         self.has_started = True
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
+
+
+def _ending(choice: Json) -> Json:
+    return {"index": choice["index"], "finish_reason": choice["finish_reason"]}
 
 
 def _route_headers(turn: Turn, *, is_live: bool) -> HeaderList:

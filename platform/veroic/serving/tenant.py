@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from veroic.control.allowance import Allowance
 from veroic.control.decider import Decider, Stream
 from veroic.control.ledger import ONE_CREDIT
 from veroic.engines.protocol import ApiError
@@ -13,6 +14,9 @@ from veroic.serving.tally import new_tally
 
 RATE_BURST_SECONDS = 10
 MAX_OPEN_SIDE_CALLS = 128
+REFUND_SHARE = 0.25
+REFUND_BURST = 10
+"""Refused calls get their credit back up to this share of the budget, so they are bounded too."""
 
 
 class Tenant:
@@ -35,6 +39,8 @@ class Tenant:
     def configure(self, settings: TenantSettings, budget: float, decider: Decider) -> None:
         if budget != self.budget or decider is not self.decider:
             self.paid_allowance = decider.new_paid_allowance(budget)
+        if budget != self.budget:
+            self.refund_allowance = Allowance(budget * REFUND_SHARE, REFUND_BURST, REFUND_BURST)
         self.settings = settings
         self.budget = budget
         self.decider = decider

@@ -1,11 +1,12 @@
 """One request on its way through the gateway, and what has been learned of it so far."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from veroic.control.bundle import Bundle
-from veroic.data.recording import Decision, Recording
+from veroic.data.recording import Attempt, Decision, Recording
 from veroic.engines.config import Role
 from veroic.engines.protocol import Headers
 from veroic.engines.replies import Completion, Usage
@@ -29,12 +30,16 @@ class Turn:
     created: float = field(default_factory=time.time)
     started: float = field(default_factory=time.perf_counter)
 
+    is_screened: bool = True
+    """Whether the operator's patterns apply, as they do but for the admin's calls to a pool."""
+
     route: Route = "default"
     reason: str = ""
     shadow: Json | None = None
     """In a shadow trial, the route and the reason that the request would have had."""
     risk: float | None = None
     signals: Signals | None = None
+    draft_error: Literal["overflow", "failed"] | None = None
     propensity: float = 0
     samples: list[str] = field(default_factory=list)
     verifier: float | None = None
@@ -46,6 +51,21 @@ class Turn:
 
     def __post_init__(self) -> None:
         self.writer = ReplyWriter(self.chat.model, self.id)
+
+    def kind(self) -> Hashable:
+        """What a model's refusals tend to have in common: fields, roles, parts, size, faults."""
+        messages, checks = self.chat.body["messages"], self.signals.checks if self.signals else {}
+        contents = (each.get("content") for each in messages)
+        parts = (part for content in contents if isinstance(content, list) for part in content)
+        return hash(
+            (
+                frozenset(self.chat.body),
+                frozenset((each["role"], *each) for each in messages),
+                frozenset(str(part.get("type")) for part in parts),
+                self.chat.num_bytes.bit_length() // 2,
+                frozenset(name for name, passed in checks.items() if not passed),
+            )
+        )
 
     def keep(self, route: Route, completion: Completion) -> None:
         self.completions[route] = completion
@@ -74,7 +94,9 @@ class Turn:
             route: completion.to_attempt(models.get(route, ""))
             for route, completion in self.completions.items()
         }
-        draft = attempts["default"]
+        draft = attempts.get("default") or Attempt(
+            model=models.get("default", ""), text="", error=self.draft_error
+        )
         draft.samples, draft.verifier = self.samples, self.verifier
         draft.paid_tokens = {
             name: self.tokens[name].total_tokens for name in PAID_SIGNALS if name in self.tokens

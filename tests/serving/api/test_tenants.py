@@ -43,7 +43,11 @@ def test_a_tenant_sees_only_its_own_figures(gateway, new_tenant):
     for key, expected in ((ADMIN_KEY, 1), (second.key, 0)):
         steps = gateway.request("GET", f"/v1/status?history_of={first.name}", key).json()["history"]
         assert sum(step["decisions"] for step in steps) == expected
-    assert everything["pools"]["enhanced"] == {"model": "large-model", "replicas": 1}
+    assert everything["pools"]["enhanced"] == {
+        "model": "large-model",
+        "replicas": 1,
+        "failure": None,
+    }
 
 
 def test_a_tenant_can_score_only_its_own_completions(new_tenant):
