@@ -5,8 +5,10 @@ import unicodedata
 
 from veroic.data.wording import holds, spaced_words
 from veroic.text.answers import final_answer, own_turn, stated_answer, visible_text
+from veroic.text.conclusions import concluding_values
 from veroic.text.languages import any_of, phrases
 from veroic.text.matching import same_answer
+from veroic.text.quantities import same_value, values_of
 from veroic.text.verdicts import NEGATION
 
 _TAIL_CHARS = 2048
@@ -103,7 +105,13 @@ def _named(text: str, options: dict[str, str]) -> str | None:
 
 def _described(text: str, options: dict[str, str]) -> str | None:
     """The only option whose text is asserted, leaving out one that is part of another."""
-    said = spaced_words(" ".join(_asserted(text)))
-    found = {k: w for k, option in options.items() if holds(said, w := spaced_words(option))}
-    whole = [k for k, w in found.items() if sum(w in other for other in found.values()) == 1]
+    asserted = " ".join(_asserted(text))
+    values = {letter: values_of(option) for letter, option in options.items()}
+    if all(values.values()):
+        closing = concluding_values(asserted)[:1]
+        whole = [k for k in values if any(same_value(values[k], found) for found in closing)]
+    else:
+        said = spaced_words(asserted)
+        held = {k: w for k, option in options.items() if holds(said, w := spaced_words(option))}
+        whole = [k for k, w in held.items() if sum(w in other for other in held.values()) == 1]
     return whole[0] if len(whole) == 1 else None

@@ -20,7 +20,7 @@ _YEAR = r"(?P<year>\d{4})"
 _FORMS = [
     re.compile(rf"(?<!\d){form}(?!\d)")
     for form in (
-        rf"{_YEAR} ?[-/.年] ?(?P<month>\d\d?) ?[-/.月] ?(?P<day>\d\d?)[日号]?",
+        rf"{_YEAR} ?[-/.年년] ?(?P<month>\d\d?) ?[-/.月월] ?(?P<day>\d\d?)[日号일]?",
         rf"(?P<day>\d\d?)(?:\. ?|(?P<either>[-/]))(?P<month>\d\d?)[-/.] ?{_YEAR}",
         rf"{_DAY}\.?[ -]?(?:of |de )?{_MONTH},?[ -]?(?:del? |of )?{_YEAR}",
         rf"\b{_MONTH} (?:the )?{_DAY},? (?:of )?{_YEAR}",

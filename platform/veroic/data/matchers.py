@@ -64,7 +64,9 @@ def _boolean(reply: str, reference: str, question: str) -> bool:
     text = own_turn(visible_text(reply))
     said = verdict(stated_answer(text) or "")
     said = verdict(text) if said is None else said
-    return said is not None and said == word_verdict(reference)
+    if said is None:  # NO is also a formula, and Si an element.
+        return spaced_words(answer_of(reply)).endswith(spaced_words(reference))
+    return said == word_verdict(reference)
 
 
 def _date(reply: str, reference: str, question: str) -> bool:

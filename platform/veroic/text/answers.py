@@ -32,7 +32,7 @@ _HASH_MARK = re.compile(r" *+([^\n#]++)\s*+\Z")
 _QUESTION_LABEL = rf"{any_of(phrases(lambda language: language.question))}\**+(?: ?[:：]|\])"
 _NEW_QUESTION = re.compile(rf"\n[ *#\[]{{0,8}}+{_QUESTION_LABEL}", re.IGNORECASE)
 _HASH_NUMBER = re.compile(
-    r"#### *+[-−]?[$€£]?\d(?:[.,' \u00a0\u202f]?\d){0,40}+%?"
+    r"#### *+[-−]?[$€£]?\d(?:[.,' \u00a0\u202f]?\d){0,40}+%?(?-i: [a-z]{2,20}+){0,2}"
     rf"(?=[ .%€\r]*+(?:\n|{_QUESTION_LABEL}))",
     re.IGNORECASE,
 )

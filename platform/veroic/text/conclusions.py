@@ -11,6 +11,8 @@ _EDGE_CHARS = 2048
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s++|[\n。！？]")
 _DIGIT = re.compile(r"[\d¼-¾⅐-⅞]")
 _IN_DOUBT = re.compile(r"\d[.,}]\d{3}(?!\d)")
+# Money has no third decimal place, and a count of things no three zeros after the mark.
+_SURELY_GROUPED = re.compile(r"\d([.,])(?:000 ?[^\W\d]|\d{3} ?(?i:[€$£]|eur|usd))")
 _WORDING = re.compile(r"[^\W\d_]|€")
 _CALCULATION = re.compile(
     r"\d[^\n=]{0,60}+=[ $€£<\\(]{0,6}+[-−]?\d|=[ $€£(]{0,4}+\d[^\n=]{0,30}?[-+*/x×÷] ?[$€£(]?\d"
@@ -21,7 +23,10 @@ def _mark_of(reply: str, question: str = "") -> DecimalMark | None:
     """The reply's decimal mark, where that matters. A bare number is in the question's language."""
     if not _IN_DOUBT.search(reply):
         return None
-    return decimal_mark(reply if _WORDING.search(reply) else f"{question}\n{reply}")
+    mark = decimal_mark(reply if _WORDING.search(reply) else f"{question}\n{reply}")
+    if mark is None and (grouped := _SURELY_GROUPED.search(reply)):
+        return "," if grouped[1] == "." else "."
+    return mark
 
 
 def is_calculation(text: str) -> bool:
@@ -51,7 +56,7 @@ def concluding_values(text: str, question: str = "", *, may_open: bool = False) 
     if not sentences:
         spelled = spelled_quantities(text)
         # In most languages "one" is also an article.
-        return ([values for values in spelled if values != (1,)] or spelled)[-1:]
+        return ([values for values in spelled if values[0] != 1] or spelled)[-1:]
     given = {value for values in quantities(question[-2 * _EDGE_CHARS :]) for value in values}
     working, _, result = sentences[-1].rpartition("=")
     last = quantities(result, mark) or quantities(working, mark)

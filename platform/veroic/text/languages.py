@@ -36,6 +36,8 @@ class Language:
     negation: str
     counting: str
     """The numbers from zero up."""
+    compounding: str = ""
+    """Beside these, a counting word is only part of a number."""
     scales: dict[str, int]
     """The power of ten that a word after a numeral stands for."""
 
@@ -56,6 +58,8 @@ LANGUAGES = {
         negation="not|isn't|never|cannot|can't|wouldn't|don't|neither",
         counting="zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen"
         "|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen|twenty",
+        compounding="and|hundred|twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety|half|dozen"
+        "|third|thirds|quarter|quarters|point|minus|negative",
         scales={"thousand": 3, "million|millions": 6, "billion": 9, "trillion": 12},
     ),
     "es": Language(
@@ -66,12 +70,13 @@ LANGUAGES = {
         question="pregunta|problema|usuario",
         correction="espera|corrección|perdón",
         choosing="opción|opción correcta|elijo|elegiría|escojo|me quedo con|inciso",
-        yes="sí",
+        yes="sí|si",
         no="no",
         true="verdadero|verdadera|cierto|cierta|verdad|correcto|correcta",
         false="falso|falsa|incorrecto|incorrecta",
         negation="no|nunca",
         counting="cero|uno|dos|tres|cuatro|cinco|seis|siete|ocho|nueve|diez|once|doce",
+        compounding="y|cien|ciento|menos|coma",
         scales={"mil": 3, "millón|millones": 6, "mil millones": 9, "billón|billones": 12},
     ),
     "fr": Language(
@@ -88,6 +93,7 @@ LANGUAGES = {
         false="faux|fausse|incorrect|incorrecte",
         negation="pas|jamais",
         counting="zéro|un|deux|trois|quatre|cinq|six|sept|huit|neuf|dix|onze|douze",
+        compounding="et|cent|cents|moins|virgule",
         scales={"mille": 3, "million|millions": 6, "milliard|milliards": 9},
     ),
     "de": Language(
@@ -104,6 +110,7 @@ LANGUAGES = {
         false="falsch|unwahr",
         negation="nicht|nie|kein|keine",
         counting="null|eins|zwei|drei|vier|fünf|sechs|sieben|acht|neun|zehn|elf|zwölf",
+        compounding="hundert|minus|komma",
         scales={"tausend": 3, "million|millionen|mio": 6, "milliarde|milliarden|mrd": 9},
     ),
     "pt": Language(
@@ -120,6 +127,7 @@ LANGUAGES = {
         false="falso|falsa|incorreto|incorreta|errado|errada",
         negation="não|nunca",
         counting="zero|um|dois|três|quatro|cinco|seis|sete|oito|nove|dez|onze|doze",
+        compounding="e|cento|menos|vírgula",
         scales={"mil": 3, "milhão|milhões": 6, "bilhão|bilhões|mil milhões": 9},
     ),
     "it": Language(
@@ -191,7 +199,9 @@ LANGUAGES = {
 
 def phrases(field: Callable[[Language], str]) -> frozenset[str]:
     """One field's phrases in every language."""
-    return frozenset(phrase for each in LANGUAGES.values() for phrase in field(each).split("|"))
+    return frozenset(phrase for each in LANGUAGES.values() for phrase in field(each).split("|")) - {
+        ""
+    }
 
 
 def any_of(choices: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
-from veroic.text.languages import LANGUAGES, UNSPACED_SCRIPTS, any_of
+from veroic.text.languages import LANGUAGES, UNSPACED_SCRIPTS, any_of, phrases
 from veroic.text.numbers import DecimalMark, find_numerals
 
 Values = tuple[Fraction, ...]
@@ -28,6 +28,7 @@ _COUNTING = {
     for language in LANGUAGES.values()
     for value, word in enumerate(language.counting.split("|"))
 } | {"两": 2}
+_COMPOUNDING = phrases(lambda language: language.compounding) | set(_SCALES)
 _SCALE = re.compile(rf" ?({any_of(_SCALES)})(?![米克瓦卡分])", re.IGNORECASE)  # 千米 is a unit.
 _EXPONENT = r"\^[{(]?(?P<exponent>[-−+]?\d{1,3}+)(?![\d/^])[})]?"
 _POWER = re.compile(_EXPONENT)
@@ -58,8 +59,12 @@ def quantities(text: str, mark: DecimalMark | None = None) -> list[Values]:
 
 def spelled_quantities(text: str) -> list[Values]:
     """Each small number that the text writes as a word, and each in Chinese characters."""
-    words = (_COUNTING.get(word) for word in _WORD.findall(text.lower()) if len(word) > 1)
-    values = [value for value in words if value is not None]
+    words = ["", *_WORD.findall(text.lower()), ""]
+    values = [
+        _COUNTING[word]
+        for before, word, after in zip(words, words[1:], words[2:], strict=False)
+        if len(word) > 1 and word in _COUNTING and _COMPOUNDING.isdisjoint((before, after))
+    ]
     return [(Fraction(value),) for value in values or map(_han, _HAN_NUMERAL.findall(text))]
 
 
@@ -78,7 +83,8 @@ def same_value(a: Values, b: Values) -> bool:
     """Whole numbers must be equal, while a fraction may be written to six places."""
     pairs = zip(a, b, strict=True) if len(a) == len(b) else ((x, y) for x in a for y in b)
     return not set(a).isdisjoint(b) or any(
-        x.denominator * y.denominator > 1 and abs(x - y) * 200_000 <= min(abs(x), abs(y), 1)
+        x.denominator * y.denominator > 1
+        and abs(x - y) * 200_000 <= min(abs(x), abs(y), Fraction(1))
         for x, y in pairs
     )
 
