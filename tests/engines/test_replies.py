@@ -9,6 +9,7 @@ from veroic.engines.assembler import StreamAssembler
 from veroic.engines.protocol import EngineError
 from veroic.engines.replies import parse_completion, sse
 from veroic.serving.generation import LiveStream
+from veroic.serving.health import ModelWatch
 
 
 def chunk(delta, finish_reason=None):
@@ -85,7 +86,7 @@ async def test_a_stream_that_fails_after_output_did_work():
             raise EngineError("a late 400", 400)
 
     with pytest.raises(EngineError) as raised:
-        await LiveStream(Failing(), {}, {}, 5, keep_logprobs=False).relay(
+        await LiveStream(Failing(), {}, {}, 5, ModelWatch(), keep_logprobs=False).relay(
             lambda _: asyncio.sleep(0)
         )
     assert raised.value.worked

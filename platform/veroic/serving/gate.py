@@ -14,6 +14,8 @@ POOL_COLD = "pool_cold"
 SERVICE_TIME_SMOOTHING = 0.1
 MAX_RETRY_AFTER_SECONDS = 60
 MAX_BREAKERS = 4096
+GRAVE_FAILURES = 5
+"""A stall or an empty account counts as this many, which opens a breaker of the default size."""
 
 _ALL = ()
 Scope = tuple[Hashable, ...]
@@ -62,8 +64,13 @@ class EnhancedGate:
             self._was_stalling = self._watch.is_stalling
             self._breakers.pop(_ALL, None)
             if self._was_stalling:
-                self._count_failure(_ALL, at_least=self._settings.max_failures)
+                self._count_failure(_ALL, at_least=GRAVE_FAILURES)
         return "enhanced_down" if self._is_open(_ALL) or self._is_open((tenant,)) else None
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether a call that is let through now only finds out if a stall has ended."""
+        return self._watch.is_stalling and self._settings.max_failures <= GRAVE_FAILURES
 
     def refuses(self, tenant: str, kind: Callable[[], Hashable]) -> bool:
         """Whether the model is resting from this kind of request."""
@@ -110,7 +117,7 @@ class EnhancedGate:
                 self._num_refusals[tenant] = run = self._num_refusals.get(tenant, 0) + 1
                 self._count_failure((tenant, kind), at_least=run)
             case "out_of_quota":
-                self._count_failure(_ALL, at_least=self._settings.max_failures)
+                self._count_failure(_ALL, at_least=GRAVE_FAILURES)
             case "rate_limited":
                 self._count_failure(_ALL, seconds=min(error.retry_after, MAX_RETRY_AFTER_SECONDS))
             case "down" if error.code != POOL_COLD:

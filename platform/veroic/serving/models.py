@@ -91,7 +91,7 @@ class Models:
         if out and turn.chat.is_streamed:
             hold_seconds = math.inf if is_screened else has_draft * self._settings.max_hold_seconds
         start = self._start(turn, role, _request(turn), hold_seconds, until_answer=not is_screened)
-        is_trial = has_draft and self.watches[role].is_stalling
+        is_trial = has_draft and self.gate.is_stalled
         completion, stream = await (self._try_out(turn, start) if is_trial else start)
         if completion is None:
             assert out and stream
