@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -10,6 +12,8 @@ from veroic.control.bundle_files import BUNDLE
 from veroic.errors import VeroicError
 
 MODEL = safetensors.numpy.save({"lm_head.weight": np.ones(3)})
+HEADER = b'{"w":{"dtype":"BF16","shape":[1],"data_offsets":[0,2]}}'
+BFLOAT16_MODEL = len(HEADER).to_bytes(8, "little") + HEADER + bytes(2)
 
 
 def run(*arguments):
@@ -20,6 +24,7 @@ def run(*arguments):
     ("command", "name", "content"),
     [
         ("train", "weights.safetensors", MODEL),
+        ("train", "weights.safetensors", BFLOAT16_MODEL),
         ("train", "weights.safetensors", b"version https://git-lfs"),
         ("train", "bundle.json", b'{"format_version": 1}'),
         ("retrain", "bundle.json", b"\xff[1]"),
@@ -51,6 +56,7 @@ def test_an_earlier_output_is_replaced_and_other_files_stay(tmp_path):
     rows = write_rows(tmp_path / "rows.jsonl", make_rows(20))
     save_bundle(Bundle.prior(), str(tmp_path))
     BUNDLE.check(str(tmp_path), [rows])
+    BUNDLE.check(str(Path(__file__).parent / "control" / "bundle-v1"))
     pages = []
     for budget in (0.1, 0.2):
         run("evaluate", rows, "--bundle", tmp_path, "--out", tmp_path, "--budget", budget)

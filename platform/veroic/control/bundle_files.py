@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 import safetensors.numpy
-from safetensors import SafetensorError, deserialize
+from safetensors import SafetensorError
 
 from veroic.errors import VeroicError
 from veroic.outputs import Output, json_with
@@ -29,8 +29,8 @@ class _Header(msgspec.Struct):
 
 def _are_our_weights(content: bytes) -> bool:
     try:
-        return all(re.fullmatch(r"array_\d+", key) for key, _ in deserialize(content))
-    except SafetensorError:
+        return all(re.fullmatch(r"array_\d+", key) for key in safetensors.numpy.load(content))
+    except (SafetensorError, KeyError):  # NumPy lacks some of a model's types, such as bfloat16.
         return False
 
 

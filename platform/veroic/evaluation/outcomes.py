@@ -107,8 +107,10 @@ class Sample:
                     undrafted.append(Tokens.of(row))
                 yield row
 
-        sample = cls(from_rows(noting(), config, progress=progress), notes, undrafted)
-        return sample.take(np.argsort(sample.times(), kind="stable")) if sample.is_live else sample
+        sample = cls(from_rows(noting(), config, progress=progress), notes)
+        if sample.is_live:
+            sample = sample.take(np.argsort(sample.times(), kind="stable"))
+        return cls(sample.dataset, sample.notes, undrafted)
 
     @property
     def is_live(self) -> bool:
@@ -118,7 +120,7 @@ class Sample:
         return np.array([example.time for example in self.dataset.examples], float)
 
     def take(self, rows: Indices) -> "Sample":
-        return Sample(self.dataset.take(rows), [self.notes[row] for row in rows], self.undrafted)
+        return Sample(self.dataset.take(rows), [self.notes[row] for row in rows])
 
     @property
     def max_weight(self) -> float:

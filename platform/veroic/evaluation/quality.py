@@ -110,7 +110,7 @@ def cost_of(
 def rows_to_settle(escalated: Floats, outcomes: Outcomes, budget: float) -> int | None:
     """How many such rows would hold `SETTLING_ESCALATIONS` with both labels, to two digits."""
     is_labelled = outcomes.pair_weight > 0
-    share = weighted_mean(is_labelled * 1.0, escalated) if escalated.any() else is_labelled.mean()
+    share = float(np.average(is_labelled, weights=escalated if escalated.any() else None))
     return round(float(f"{SETTLING_ESCALATIONS / (budget * share):.2g}")) if share else None
 
 
