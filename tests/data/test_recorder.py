@@ -72,9 +72,39 @@ async def test_the_disk_bound_holds_across_replicas_and_restarts(tmp_path):
         for number in range(start, start + 300):
             recorders[number % 2].add(served(number, text="4" * 200))
         await asyncio.gather(*(recorder.close() for recorder in recorders))
-        assert size(tmp_path) <= 200_000
+        assert size(tmp_path) <= 200_000 * (1 + 1 / 128)
     assert set(range(600, 900)) <= set(numbers(tmp_path)) < set(range(300, 900))
     assert (tmp_path / "_mine.jsonl").exists()
+
+
+async def record(folder, rows, **options):
+    recorder = Recorder(str(folder), **options)
+    for each in rows:
+        recorder.add(each)
+    await recorder.close()
+    return recorder
+
+
+async def test_only_its_own_files_go_and_only_past_the_bound(tmp_path, caplog):
+    others = [".thesis.docx.partial", "notes.txt", f"requests-v1-{0:013}-{'a' * 12}.jsonl.gz"]
+    for name in others:
+        (tmp_path / name).write_bytes(b"")
+    rows = [served(number, text="4" * 200) for number in range(700)]
+    verdict = Feedback(id="400", score=0.5, tenant="a", time=2e9)
+    await record(tmp_path, [verdict, *rows[:490]], max_bytes=256_000)
+    bound = size(tmp_path) + 1000
+    before = set(tmp_path.iterdir())
+    assert (await record(tmp_path, rows[490:491], max_bytes=bound)).num_trimmed == 0
+    assert before < set(tmp_path.iterdir()) and not caplog.records
+
+    before = set(tmp_path.iterdir())
+    recorder = await record(tmp_path, rows[491:], max_bytes=bound)
+    assert recorder.num_trimmed == len(before - set(tmp_path.iterdir())) > 0
+    assert 0.97 * bound < size(tmp_path) <= bound
+    assert len(caplog.records) == 1
+    for name in others:
+        (tmp_path / name).unlink()
+    assert [row.id for row in read_recordings(str(tmp_path)) if row.default.score] == ["400"]
 
 
 async def test_a_stalled_disk_drops_rows_and_never_blocks(tmp_path, monkeypatch):

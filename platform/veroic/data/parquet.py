@@ -29,6 +29,7 @@ _ATTEMPT = pa.struct(
         "prompt_tokens": pa.int64(),
         "completion_tokens": pa.int64(),
         "paid_tokens": pa.string(),
+        "error": pa.string(),
     }
 )
 SCHEMA = pa.schema(

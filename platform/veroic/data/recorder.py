@@ -1,18 +1,20 @@
 """Write served requests and their feedback to a folder, off the request's path.
 
-`add` encodes a row into a bounded buffer, and a thread writes the buffer out every two seconds.
+`add` encodes a row into a bounded buffer. Every two seconds a thread takes the credentials out of
+the buffer's rows, and writes them.
 Object stores cannot append, so the newest file is replaced whole until it is large enough to
 leave: a reader, or a kill, never meets half a file. Each recorder writes files of its own.
 """
 
 import asyncio
-import contextlib
 import logging
 import threading
 import time
 import uuid
 from collections import deque
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import msgspec
 from pyarrow import fs
@@ -20,14 +22,21 @@ from pyarrow import fs
 from veroic import storage
 from veroic.data import live
 from veroic.data.recording import FORMAT_VERSION, Feedback, Recording
+from veroic.data.redaction import redact
+from veroic.data.trimmer import Trimmer
 from veroic.errors import VeroicError
 
 logger = logging.getLogger(__name__)
 
 DEFAULT_MAX_BYTES = 4 << 30
 MAX_FILE_BYTES = 1 << 20
-_TRIMS_PER_FILL = 128
-_ROOM_FOR_RECORDERS = 16
+MAX_CONFIRM_SECONDS = 10
+
+
+class _Queued(NamedTuple):
+    time: float
+    line: bytes
+    written: Future[bool] | None
 
 
 @dataclass(slots=True)
@@ -49,29 +58,25 @@ class Recorder:
         flush_interval_s: float = 2.0,
     ) -> None:
         self._uri = storage.absolute(uri)
-        self._filesystem, self._path = storage.resolve(self._uri)
+        filesystem, path = storage.resolve(self._uri)
         try:
-            is_file = self._filesystem.get_file_info(self._path).is_file
+            is_file = filesystem.get_file_info(path).is_file
         except OSError as error:
             raise VeroicError(f"cannot record to {uri}: {error}") from error
         if is_file:
             raise VeroicError(f"cannot record to {uri}: it is a file; give a folder")
-        self._trim_every = max(1, max_bytes // _TRIMS_PER_FILL)
-        self._keep_bytes = max_bytes - _ROOM_FOR_RECORDERS * self._trim_every
-        self._max_file_bytes = min(MAX_FILE_BYTES, self._trim_every)
+        self._is_local = isinstance(filesystem, fs.LocalFileSystem)
+        self._trimmer = Trimmer(filesystem, path, max_bytes)
+        self._max_file_bytes = min(MAX_FILE_BYTES, self._trimmer.step_bytes)
         self._max_row_bytes = min(max_buffer_bytes, max_bytes // 2)
         self._max_buffer_bytes = max_buffer_bytes
         self._flush_interval_s = flush_interval_s
         self._encoder = msgspec.json.Encoder()
-        self._buffers: dict[live.Kind, deque[tuple[float, bytes]]] = {
-            "requests": deque(),
-            "feedback": deque(),
-        }
+        self._buffers: dict[live.Kind, deque[_Queued]] = {"requests": deque(), "feedback": deque()}
         self._files: dict[live.Kind, _File] = {}
         # Each count has one thread that changes it, so none needs a lock.
         self._bytes_added = self._bytes_taken = 0
         self._num_refused = self._num_lost = self.num_written = 0
-        self._bytes_since_trim = self._trim_every
         self._is_failing = self._is_closed = False
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._run, name="veroic-recorder", daemon=True)
@@ -82,22 +87,27 @@ class Recorder:
         """Rows that found the buffer full, or that the disk refused."""
         return self._num_refused + self._num_lost
 
+    @property
+    def num_trimmed(self) -> int:
+        """Files that were removed to stay within the bound."""
+        return self._trimmer.num_removed
+
     def add(self, row: Recording | Feedback) -> None:
         """Queue a row. This never blocks and never raises. Call it from one thread."""
-        try:
-            line = self._encoder.encode(row)
-        except (TypeError, ValueError, OverflowError, RecursionError):
-            self._num_refused += 1
-            return
-        buffered = self._bytes_added - self._bytes_taken + len(line)
-        if self._is_closed or buffered > self._max_buffer_bytes or len(line) > self._max_row_bytes:
-            self._num_refused += 1
-            return
-        self._bytes_added += len(line)
-        buffer = self._buffers["feedback" if isinstance(row, Feedback) else "requests"]
-        buffer.append((row.time or time.time(), line))
-        if buffered > self._max_buffer_bytes // 4:
+        self._queue(row, None)
+
+    async def confirm(self, verdict: Feedback) -> bool:
+        """Add a verdict, and say whether it has reached the folder."""
+        written: Future[bool] = Future()
+        written.set_running_or_notify_cancel()  # So that a caller who leaves cannot cancel it.
+        if not self._queue(verdict, written):
+            return False
+        if self._is_local:  # An object store may allow one write a second to a name.
             self._wake.set()
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(written), MAX_CONFIRM_SECONDS)
+        except TimeoutError:
+            return False
 
     async def close(self) -> None:
         """Write out what is queued."""
@@ -105,30 +115,62 @@ class Recorder:
         self._wake.set()
         await asyncio.to_thread(self._thread.join)
 
+    def _queue(self, row: Recording | Feedback, written: Future[bool] | None) -> bool:
+        try:
+            line = self._encoder.encode(row)
+        except (TypeError, ValueError, OverflowError, RecursionError):
+            self._num_refused += 1
+            return False
+        buffered = self._bytes_added - self._bytes_taken + len(line)
+        if self._is_closed or buffered > self._max_buffer_bytes or len(line) > self._max_row_bytes:
+            self._num_refused += 1
+            return False
+        self._bytes_added += len(line)
+        buffer = self._buffers["feedback" if isinstance(row, Feedback) else "requests"]
+        buffer.append(_Queued(row.time or time.time(), line, written))
+        if self._is_filling():
+            self._wake.set()
+        return True
+
+    def _is_filling(self) -> bool:
+        return self._bytes_added - self._bytes_taken > self._max_buffer_bytes // 4
+
     def _run(self) -> None:
         is_last = False
+        due = time.monotonic() + self._flush_interval_s
         while not is_last:
-            self._wake.wait(self._flush_interval_s)
+            self._wake.wait(max(0, due - time.monotonic()))
             self._wake.clear()
             is_last = self._is_closed
-            for kind in self._buffers:
-                self._flush(kind)
+            if is_last or self._is_filling() or time.monotonic() >= due:
+                self._flush("requests")
+                due = time.monotonic() + self._flush_interval_s
+            self._flush("feedback")
 
     def _flush(self, kind: live.Kind) -> None:
         buffer = self._buffers[kind]
-        batch: list[tuple[float, bytes]] = []
+        batch: list[_Queued] = []
         size = 0
         for remaining in reversed(range(len(buffer))):
             batch.append(buffer.popleft())
-            size += len(batch[-1][1])
-            if not remaining or size + len(buffer[0][1]) > self._max_file_bytes:
-                self._write(kind, batch)
+            size += len(batch[-1].line)
+            if not remaining or size + len(buffer[0].line) > self._max_file_bytes:
+                is_written = self._write(kind, batch)
+                for row in batch:
+                    if row.written:
+                        row.written.set_result(is_written)
                 self._bytes_taken += size
                 batch, size = [], 0
 
-    def _write(self, kind: live.Kind, batch: list[tuple[float, bytes]]) -> None:
-        lines = b"\n".join([line for _, line in batch]) + b"\n"
-        start_ms = int(min(when for when, _ in batch) * 1000)
+    def _write(self, kind: live.Kind, batch: list[_Queued]) -> bool:
+        clean = []
+        for row in batch:
+            try:
+                clean.append(redact(row.line) + b"\n")
+            except (ValueError, RecursionError, msgspec.DecodeError):
+                self._num_lost += 1
+        lines = b"".join(clean)
+        start_ms = int(min(row.time for row in batch) * 1000)
         file = self._files.get(kind)
         if (
             file is None
@@ -139,35 +181,15 @@ class Recorder:
             file = self._files[kind] = _File(name, start_ms)
         content = file.content + lines
         try:
-            self._make_room(len(lines))
+            self._trimmer.make_room(len(lines))
             storage.write_bytes(storage.join(self._uri, file.name), content, private=True)
         except (OSError, VeroicError) as error:
-            self._num_lost += len(batch)
+            self._num_lost += len(clean)
             if not self._is_failing:
                 logger.warning("Cannot record to %s, so rows are dropped: %s", self._uri, error)
             self._is_failing = True
-            return
+            return False
         file.content = content
-        self.num_written += len(batch)
+        self.num_written += len(clean)
         self._is_failing = False
-
-    def _make_room(self, num_bytes: int) -> None:
-        """Remove the oldest files, leaving room for what recorders write before they next look."""
-        self._bytes_since_trim += num_bytes
-        if self._bytes_since_trim <= self._trim_every:
-            return
-        entries = self._filesystem.get_file_info(fs.FileSelector(self._path, allow_not_found=True))
-        recorded = [entry for entry in entries if entry.is_file and _is_recorders(entry.base_name)]
-        excess = num_bytes + sum(entry.size for entry in recorded) - self._keep_bytes
-        for entry in sorted(recorded, key=lambda entry: entry.mtime_ns or 0):
-            if excess <= 0:
-                break
-            with contextlib.suppress(FileNotFoundError):  # Another replica was first.
-                self._filesystem.delete_file(entry.path)
-            excess -= entry.size
-        self._bytes_since_trim = num_bytes
-
-
-def _is_recorders(name: str) -> bool:
-    """A recorded file, or the part of one that a kill left behind."""
-    return live.parse_name(name) is not None or (name.startswith(".") and name.endswith(".partial"))
+        return True

@@ -49,13 +49,25 @@ def write_parquet(rows: Iterable[Recording], uri: str) -> None:
 
 
 def _read_place(uri: str) -> Iterator[Recording]:
-    files = {file: live.parse_name(file) for file in tables.list_files(uri, SUFFIXES)}
+    listed = tables.list_files(uri, SUFFIXES)
+    files = {file: live.parse_name(file) for file in listed if file == uri or not _is_output(file)}
     for file, name in files.items():
         if name is None:
             yield from _read_file(file)
         else:
             _check_version(file, name.version)
     yield from _read_live({file: name for file, name in files.items() if name})
+
+
+def _is_output(uri: str) -> bool:
+    """Whether this is Veroic's JSON of another kind: a report, a bundle or a gateway's state."""
+    if not storage.resolve(uri)[1].lower().endswith(".json"):
+        return False
+    try:
+        fields = msgspec.json.decode(storage.read_bytes(uri), type=dict[str, msgspec.Raw])
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return False
+    return "format_version" in fields and "messages" not in fields
 
 
 def _read_file(uri: str) -> Iterator[Recording]:

@@ -1,18 +1,23 @@
 """What is kept of a finished request: tallies, metrics and, if asked for, a recording."""
 
+import asyncio
 import time
+from contextlib import suppress
 
 from veroic.data.recorder import Recorder
 from veroic.data.recording import Feedback
 from veroic.engines.evidence import answer_text
 from veroic.serving import completion_ids
+from veroic.serving.background import repeat
 from veroic.serving.config import GatewaySettings, Routing
-from veroic.serving.link import BudgetLink
+from veroic.serving.link import SYNC_TIMEOUT_SECONDS, BudgetAwayError, BudgetLink
+from veroic.serving.messages import SYNC_SECONDS
 from veroic.serving.metrics import RequestMetrics
+from veroic.serving.scores import add_score
 from veroic.serving.tally import latency_bin, risk_bin, signal_values
 from veroic.serving.tenant import Tenant
 from veroic.serving.turn import Turn
-from veroic.text.matching import agreement
+from veroic.text.matching import answers_differ
 
 MAX_SAMPLES_PER_REPORT = 16
 
@@ -29,7 +34,9 @@ class Journal:
             if settings.record
             else None
         )
-        self._num_dropped = 0
+        self._losses = {"unrecorded": 0, "trimmed": 0}
+        self._last_tenant: Tenant | None = None
+        self._watcher: asyncio.Task[None] | None = None
 
     def new_id(self, tenant: Tenant, alias: Routing | None) -> str:
         """Only a request that Veroic decides on is recorded. A pool's own call has no `alias`."""
@@ -51,9 +58,7 @@ class Journal:
             self._count_draft(turn)
         if self._recorder:
             self._recorder.add(turn.to_recording(self._link.models, self._settings))
-            if (num_dropped := self._recorder.num_dropped) > self._num_dropped:
-                turn.tenant.tally["unrecorded",] += num_dropped - self._num_dropped
-                self._num_dropped = num_dropped
+            self._watch_losses(turn.tenant)
 
     def _count_draft(self, turn: Turn) -> None:
         tenant, tally = turn.tenant, turn.tenant.tally
@@ -68,19 +73,47 @@ class Journal:
                 tally["causes", cause] += 1
         if len(turn.completions) == 2:
             texts = (answer_text(each.drafts[0]) for each in turn.completions.values())
-            tally["compared",] += 1
-            tally["changed",] += agreement(*texts) < 0.5
+            if (differ := answers_differ(*texts)) is not None:
+                tally["compared",] += 1
+                tally["changed",] += differ
 
-    def count_feedback(self, tenant: Tenant, completion_id: str, score: float) -> bool:
-        """Whether the verdict is recorded, and not only counted."""
-        tenant.tally["feedback",] += 1
-        tenant.tally["feedback_score",] += score
-        if self._recorder:
-            self._recorder.add(
-                Feedback(id=completion_id, score=score, tenant=tenant.name, time=time.time())
-            )
-        return self._recorder is not None
+    async def count_feedback(self, tenant: Tenant, completion_id: str, score: float) -> bool:
+        """Whether the verdict is in the recording, and not only counted."""
+        verdict = Feedback(id=completion_id, score=score, tenant=tenant.name, time=time.time())
+        if not await self._send_score(verdict):
+            add_score(tenant.tally, score)
+        if not self._recorder or not completion_ids.is_recorded(completion_id):
+            return False
+        self._watch_losses(tenant)
+        return await self._recorder.confirm(verdict)
 
     async def close(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
         if self._recorder:
             await self._recorder.close()
+            await self._count_losses()
+
+    async def _send_score(self, verdict: Feedback) -> bool:
+        """Only the Budget knows what other replicas were told of the same completion."""
+        if self._link.is_connected:
+            with suppress(BudgetAwayError):
+                arguments = verdict.tenant, verdict.id, verdict.score
+                await self._link.call("count_feedback", *arguments, timeout=SYNC_TIMEOUT_SECONDS)
+                return True
+        return False
+
+    def _watch_losses(self, tenant: Tenant) -> None:
+        """Rows and files are lost on the recorder's thread, maybe after the last request."""
+        self._last_tenant = tenant
+        if self._watcher is None:
+            self._watcher = asyncio.create_task(repeat(self._count_losses, SYNC_SECONDS))
+
+    async def _count_losses(self) -> None:
+        """They are the gateway's, but every tally travels as some tenant's."""
+        if self._recorder and self._last_tenant:
+            now = {"unrecorded": self._recorder.num_dropped, "trimmed": self._recorder.num_trimmed}
+            for name, count in now.items():
+                if count > self._losses[name]:
+                    self._last_tenant.tally[name,] += count - self._losses[name]
+            self._losses = now
