@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -119,6 +120,10 @@ class GatewaySettings(Engines):
     shadow: Route | None = None
 
     keys_file: str | None = None
+    allowed_origins: list[str] = []
+    """Sites whose pages may call the gateway, with CORS. `*` is every site."""
+    allowed_hosts: list[str] = []
+    """Further names by which a gateway with no keys is reached."""
     aliases: dict[str, Routing] = {}
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
@@ -128,6 +133,25 @@ class GatewaySettings(Engines):
     @classmethod
     def _accept_off(cls, value: Any) -> Any:
         return None if value is False else value
+
+    @field_validator("allowed_origins")
+    @classmethod
+    def _spell_origins(cls, origins: list[str]) -> list[str]:
+        """As a browser sends them."""
+        spelt = [origin.strip().lower().removesuffix("/") for origin in origins]
+        for origin in spelt:
+            if not re.fullmatch(r"\*|[a-z][a-z\d+.-]*://[\w.:\[\]-]+", origin, re.ASCII):
+                raise ValueError(f"write {origin!r} as SCHEME://HOST[:PORT], with no path or *")
+        return [re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", each) for each in spelt]
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _spell_hosts(cls, hosts: list[str]) -> list[str]:
+        """A port may come with a name, and says nothing."""
+        for host in hosts:
+            if not re.fullmatch(r"[\w.-]+(:\d+)?", host, re.ASCII):
+                raise ValueError(f"write {host!r} as a name alone, such as gateway.example.com")
+        return [host.lower().partition(":")[0].removesuffix(".") for host in hosts]
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:

@@ -5,8 +5,10 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
 from msgspec import Meta, Struct
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
@@ -22,11 +24,13 @@ from veroic.serving.config import Routing
 from veroic.serving.dashboard import dashboard_page
 from veroic.serving.gateway import Gateway
 from veroic.serving.link import BudgetAwayError
+from veroic.serving.origins import OriginPolicy
 from veroic.text.chat import Json
 
 T = TypeVar("T")
 
 CHAT_PATH = "/v1/chat/completions"
+EXPOSED_HEADERS = ("x-veroic-route", "x-veroic-reason", "x-veroic-risk", "retry-after")
 MAX_BUNDLE_BYTES = 64 << 20
 MAX_SMALL_BODY_BYTES = 1 << 16
 SUPPORTED = "POST /v1/chat/completions, GET /v1/models, POST /v1/feedback and GET /v1/status"
@@ -45,13 +49,36 @@ class SetRequest(Struct, forbid_unknown_fields=True):
 class _Api(FastAPI):
     """Chat requests go past the middleware and the router, which they do not need."""
 
-    def __init__(self, chat: ChatEndpoint) -> None:
+    def __init__(self, gateway: Gateway) -> None:
         super().__init__(openapi_url=None, redirect_slashes=False)
-        self._chat = chat
+        self._link = gateway.link
+        self._chat = ChatEndpoint(gateway)
+        self._origins = OriginPolicy(gateway.settings)
+        self._route_with_cors = CORSMiddleware(
+            self._route,
+            allow_origin_regex=".*",  # Only an allowed origin's request gets here.
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_private_network=True,
+            expose_headers=EXPOSED_HEADERS,
+        )
         for path in (CHAT_PATH, "/pools/{role}" + CHAT_PATH):
-            self.router.routes.append(Route(path, chat, methods=["POST"]))
+            self.router.routes.append(Route(path, self._chat, methods=["POST"]))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await super().__call__(scope, receive, send)
+            return
+        headers = dict(scope["headers"])
+        host, origin = headers.get(b"host"), headers.get(b"origin")
+        if self._link.directives.keyring.is_open and (error := self._origins.refusal(host, origin)):
+            await _json(error_body(error), error.status)(scope, receive, send)
+        elif self._origins.shares_with(origin):
+            await self._route_with_cors(scope, receive, send)
+        else:
+            await self._route(scope, receive, send)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("path") == CHAT_PATH and scope.get("method") == "POST":
             await self._chat(scope, receive, send)
         else:
@@ -59,7 +86,7 @@ class _Api(FastAPI):
 
 
 def build_http_app(gateway: Gateway) -> FastAPI:
-    app = _Api(ChatEndpoint(gateway))
+    app = _Api(gateway)
     _add_client_routes(app, gateway)
     _add_admin_routes(app, gateway)
     for kind in (VeroicError, BudgetAwayError, HTTPException):
@@ -97,9 +124,10 @@ def _add_client_routes(app: FastAPI, gateway: Gateway) -> None:
         gateway.limit_rate(tenant)
         with tenant.side_call():
             verdict = await _read(gateway, request, FeedbackRequest, MAX_SMALL_BODY_BYTES)
-        if not is_owner(gateway.link.directives.secret, tenant.name, verdict.id):
-            raise ApiError(404, "this key made no completion with that id", param="id")
-        recorded = gateway.journal.count_feedback(tenant, verdict.id, float(verdict.score))
+            if not is_owner(gateway.link.directives.secret, tenant.name, verdict.id):
+                raise ApiError(404, "this key made no completion with that id", param="id")
+            score = float(verdict.score)
+            recorded = await gateway.journal.count_feedback(tenant, verdict.id, score)
         return _json({"id": verdict.id, "object": "feedback", "recorded": recorded})
 
     @app.get("/v1/status")
@@ -114,6 +142,13 @@ def _add_client_routes(app: FastAPI, gateway: Gateway) -> None:
     @app.get("/dashboard")
     async def dashboard(request: Request) -> Response:
         return dashboard_page(gateway, _authorization(request))
+
+    @app.get("/")
+    @app.get("/dashboard/")
+    async def to_dashboard(request: Request) -> Response:
+        """By a relative path, which holds under a route prefix and behind a proxy."""
+        is_below = request.scope["path"].endswith("/dashboard/")
+        return RedirectResponse("../dashboard" if is_below else "dashboard")
 
 
 def _add_admin_routes(app: FastAPI, gateway: Gateway) -> None:
