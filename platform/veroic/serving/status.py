@@ -55,6 +55,7 @@ def figures(tally: Tally) -> Json:
         "causes": select(tally, "causes"),
         "risk_histogram": [count("risk", str(index)) for index in range(NUM_RISK_BINS)],
         "compared_answers": count("compared"),
+        "uncompared_answers": count("uncompared"),
         "changed_answers": count("changed"),
         "latency_seconds": {route: _latency(select(tally, "latency", route)) for route in ROUTES},
         "tokens": dict.fromkeys(ROUTES, 0) | select(tally, "tokens"),

@@ -30,7 +30,7 @@ def test_stopped_servers(start, visit, small, large, has_traffic):
     large.stop()
     send(gateway, "Hard", 2 * has_traffic)
     expect(page.get_by_role("status")).to_have_text("The large model is down")
-    expect(notices).to_have_text([re.compile(rf"enhanced pool \(large\) .*{SINCE}.*\w")])
+    expect(notices).to_have_text([re.compile(rf"{SINCE}.*enhanced pool, large\.cannot reach")])
     expect(card(page, "Replicas")).to_contain_text("Enhanced poolDown, 0 replicas")
 
     small.stop()

@@ -112,7 +112,7 @@ def test_every_spent_credit_is_explained(start, visit, large):
     expect(spent.get_by_role("listitem")).to_have_text(
         [
             "An answer from the large model2",
-            "Nothing: the call failed at work1",
+            "Nothing: the call failed midway1",
         ]
     )
 
@@ -136,6 +136,15 @@ def test_a_check_that_every_draft_failed_has_a_full_bar(start, visit, small):
     widths = [bar.get_attribute("width") for bar in causes.locator("rect").all()]
     assert len(widths) > 1
     assert set(widths) == {"100.00%"}
+
+
+def test_no_share_of_changed_answers_where_most_cannot_be_compared(start, visit):
+    gateway = start()
+    totals = gateway.budget.budget._accounts.by_tenant["default"].totals
+    totals.update({("compared",): 3, ("uncompared",): 40})
+    page = visit(gateway)
+    expect(page.locator("#tiles")).to_contain_text("changed 0 of 3; 40 cannot be compared")
+    expect(tile(page, "Answers changed")).to_have_text("–")
 
 
 def test_the_chosen_tenant_outlasts_a_reload_but_not_the_key(start, visit):

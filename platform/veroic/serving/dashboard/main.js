@@ -1,6 +1,6 @@
 // The polling loop, the key and the choice of tenant.
 
-const POLL_MS = 2000;
+const POLL_MS = 1000;
 const TIMEOUT_MS = 10000;
 const TENANT_ITEM = "veroic-tenant";
 

@@ -26,9 +26,9 @@ function failureNotice([role, pool]) {
   return notice(
     "failure",
     `${headline([role, pool])}.`,
-    `The ${role} pool`,
-    pool.model && [" (", el("code", {}, pool.model), ")"],
-    ` has been so since ${moment(since)}.`,
+    `Failing since ${moment(since)}: the ${role} pool`,
+    pool.model && [", ", el("code", {}, pool.model)],
+    ".",
     message && el("samp", {}, message),
   );
 }

@@ -50,7 +50,9 @@ function rateNote({ recent: { chosen, decisions }, shadow }) {
   return `${whole(chosen)} of the last ${whole(decisions)} ${escalated(shadow)}`;
 }
 
-const changedShare = (view) => percent(view.changed_answers / view.compared_answers);
+/** Identical answers can always be compared, so the share is too low where most others cannot. */
+const changedShare = ({ changed_answers, compared_answers, uncompared_answers }) =>
+  uncompared_answers > compared_answers ? MISSING : percent(changed_answers / compared_answers);
 
 const savedShare = (view) =>
   percent(view.tokens_saved / (view.tokens_saved + view.tokens.enhanced));
@@ -89,7 +91,8 @@ function tiles(view, budget) {
     figure(
       "Answers changed",
       changedShare(view),
-      `The large model changed ${whole(view.changed_answers)} of ${whole(view.compared_answers)}`,
+      `The large model changed ${whole(view.changed_answers)} of ${whole(view.compared_answers)}` +
+        (view.uncompared_answers ? `; ${whole(view.uncompared_answers)} cannot be compared` : ""),
     ),
     figure(
       "Tokens saved",
@@ -132,8 +135,8 @@ function spentPanel({ escalations, escalation_outcomes, shadow_escalations }) {
     answered: "An answer from the large model",
     abandoned: "Nothing: the client hung up",
     unserved: shadow_escalations
-      ? "A trial's recording, or a call that failed at work"
-      : "Nothing: the call failed at work",
+      ? "A trial's recording, or a call that failed midway"
+      : "Nothing: the call failed midway",
   };
   return [
     escalations > 0 && hint(`Of ${plural(escalations, "escalation")} in all`),
