@@ -5,12 +5,14 @@ import re
 import socket
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from veroic.engines.download import download_model
 from veroic.errors import VeroicError
 from veroic.serving.client import Client
 from veroic.serving.local_ray import joins_cluster, ray_session
 from veroic.serving.preflight import preflight, unmeasured_signals
+from veroic.serving.proxies import SETUP_HOOK, private_haproxy_paths
 from veroic.serving.serve_file import ServeFile
 
 POLL_SECONDS = 0.25
@@ -33,7 +35,7 @@ def run_gateway(
             if engine.kind == "model" and engine.vllm is None:
                 download_model(engine.source)
     on_progress("Starting Ray")
-    with ray_session():
+    with private_haproxy_paths() as paths, ray_session(env=paths, setup_hook=SETUP_HOOK):
         from ray import serve
 
         from veroic.serving.serve_internals import deploy
@@ -57,7 +59,8 @@ def run_gateway(
             while True:
                 time.sleep(3600)
         finally:
-            on_progress("Finishing open requests")
+            with suppress(OSError):  # The terminal may have closed.
+                on_progress("Finishing open requests")
             serve.delete(file.application_name)
 
 

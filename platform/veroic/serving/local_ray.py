@@ -9,6 +9,7 @@ import os
 import secrets
 import signal
 import site
+import subprocess
 import sys
 import tempfile
 import threading
@@ -25,11 +26,15 @@ from veroic.errors import VeroicError
 OBJECT_STORE_SHARE = 0.1
 MAX_OBJECT_STORE_BYTES = 2 << 30
 
+MARK_VARIABLE = "VEROIC_RAY_SESSION"
+"""Every process of a private Ray inherits it, so that `reaper` can find them."""
+
 _PRIVATE_ENV = {
     "RAY_AUTH_MODE": "token",
     "RAY_USAGE_STATS_ENABLED": "0",
     "VLLM_NO_USAGE_STATS": "1",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, binds to loopback on Linux too.
+    "SPT_NOENV": "1",  # Or Ray's agents write their titles over their environment, and the mark.
 }
 # The environment overrides these.
 _DEFAULT_ENV = {
@@ -46,12 +51,17 @@ def joins_cluster() -> bool:
 
 @contextlib.contextmanager
 def ray_session(
-    *, num_cpus: int | None = None, dashboard: bool = False, env: Mapping[str, str] | None = None
+    *,
+    num_cpus: int | None = None,
+    dashboard: bool = False,
+    env: Mapping[str, str] | None = None,
+    setup_hook: str | None = None,
 ) -> Iterator[None]:
     """Connect to Ray for the length of the block. Inside another session it does nothing.
 
-    `env` is set in this process, and reaches every process of a private Ray. `num_cpus` and
-    `dashboard` apply to a private Ray only. SIGTERM leaves the block by `SystemExit`.
+    `env` is set in this process, and reaches every process of a private Ray. The other arguments
+    apply to a private Ray only; `setup_hook` names a function that each of its workers runs first.
+    SIGTERM and SIGHUP leave the block by `SystemExit`.
     """
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         yield
@@ -75,24 +85,54 @@ def ray_session(
                         "and RAY_AUTH_TOKEN, or unset RAY_ADDRESS to run on this machine"
                     ) from error
             else:
-                started: list[psutil.Process] = []
-                stack.callback(_stop, started)
-                earlier = psutil.Process().children()
-                try:
+                mark = stack.enter_context(_reaper())
+                stack.callback(ray.shutdown)
+                hook = {"worker_process_setup_hook": setup_hook} if setup_hook else None
+                with _inherited_by_ray(mark):
                     ray.init(
                         address="local",
                         num_cpus=num_cpus,
                         include_dashboard=dashboard,
                         object_store_memory=_object_store_bytes(),
+                        runtime_env=hook,
                         **quiet,
                     )
-                finally:
-                    started += [p for p in psutil.Process().children() if p not in earlier]
         if threading.current_thread() is threading.main_thread():
-            # Ray's native handler prints a stack trace first.
-            previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, previous or signal.SIG_DFL)
+            # Ray's native handler of SIGTERM prints a stack trace first.
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN:  # As under `nohup`.
+                    previous = signal.signal(number, _exit)
+                    stack.callback(signal.signal, number, previous or signal.SIG_DFL)
         yield
+
+
+def _exit(number: int, _: object) -> None:
+    if number == signal.SIGHUP:  # A closing terminal and its shell each send one.
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
+@contextlib.contextmanager
+def _reaper() -> Iterator[str]:
+    """Processes with the yielded mark end with the block, even if this one is killed."""
+    mark = secrets.token_hex(16)
+    command = [sys.executable, "-P", "-m", "veroic.serving.reaper", mark]
+    env = {name: value for name, value in os.environ.items() if name != MARK_VARIABLE}
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=env, start_new_session=True):
+        yield mark
+
+
+@contextlib.contextmanager
+def _inherited_by_ray(mark: str) -> Iterator[None]:
+    """The mark, and deafness to SIGHUP, so that a closing terminal lets open requests finish."""
+    os.environ[MARK_VARIABLE] = mark
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    try:
+        yield
+    finally:
+        del os.environ[MARK_VARIABLE]
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextlib.contextmanager
@@ -163,14 +203,3 @@ def kill_processes(processes: list[psutil.Process]) -> None:
     for process in processes:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
-
-
-def _stop(roots: list[psutil.Process]) -> None:
-    """Ray ends its daemons, but leaves workers and their children to notice that by themselves."""
-    import ray
-
-    processes = process_trees(roots)
-    try:
-        ray.shutdown()
-    finally:
-        kill_processes(processes)
