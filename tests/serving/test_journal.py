@@ -3,10 +3,12 @@
 import errno
 from dataclasses import replace
 
+import pytest
+
 from tests.support.drafts import GOOD, ask
 from tests.support.gateway import wait_until
 from tests.support.in_process import in_process
-from tests.support.upstream import Reply
+from tests.support.upstream import Reply, tool_call
 from veroic import storage
 from veroic.data.recordings import read_recordings
 
@@ -64,3 +66,28 @@ def test_credentials_stay_out_and_the_status_counts_removed_files(tmp_path, smal
         assert wait_until(lambda: gateway.status()["trimmed_files"]) == 1
     (file,) = tmp_path.iterdir()
     assert key not in file.read_text() and "hunter2" not in file.read_text()
+
+
+def calling(name, **arguments):
+    return Reply("", tool_calls=[tool_call(name, arguments)])
+
+
+@pytest.mark.parametrize(
+    ("draft", "answer", "expected"),
+    [
+        (Reply("The answer is 4."), Reply("The answer is 5."), [1, 1, 0]),
+        (Reply("```python\nx = 1\n```"), Reply("```python\ny = 1\n```"), [0, 0, 1]),
+        (calling("find", text="a"), calling("find", text="a"), [1, 0, 0]),
+        (calling("find", text="a"), calling("save", text="a"), [1, 1, 0]),
+        (calling("find", text="a"), calling("find", text="an a"), [0, 0, 1]),
+    ],
+)
+def test_answers_count_as_changed_only_where_that_can_be_told(
+    small, large, draft, answer, expected
+):
+    small.reply, large.reply = draft, answer
+    with in_process(small, large, shadow="enhanced") as gateway:
+        ask(gateway.client)
+        wait_until(lambda: any(gateway.status()["risk_histogram"]))
+        status = gateway.status()
+    assert [status[f"{kind}_answers"] for kind in ("compared", "changed", "uncompared")] == expected

@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from veroic.data.recorder import Recorder
 from veroic.data.recording import Feedback
-from veroic.engines.evidence import answer_text
 from veroic.serving import completion_ids
 from veroic.serving.background import repeat
 from veroic.serving.config import GatewaySettings, Routing
@@ -17,6 +16,8 @@ from veroic.serving.scores import add_score
 from veroic.serving.tally import latency_bin, risk_bin, signal_values
 from veroic.serving.tenant import Tenant
 from veroic.serving.turn import Turn
+from veroic.signals.structure import called_functions
+from veroic.text.chat import Draft, last_user_text
 from veroic.text.matching import answers_differ
 
 MAX_SAMPLES_PER_REPORT = 16
@@ -72,8 +73,11 @@ class Journal:
             for cause in failed or ["low_confidence"]:
                 tally["causes", cause] += 1
         if len(turn.completions) == 2:
-            texts = (answer_text(each.drafts[0]) for each in turn.completions.values())
-            if (differ := answers_differ(*texts)) is not None:
+            first, second = (each.drafts[0] for each in turn.completions.values())
+            differ = _differ(first, second, last_user_text(turn.chat.body["messages"]))
+            if differ is None:
+                tally["uncompared",] += 1
+            else:
                 tally["compared",] += 1
                 tally["changed",] += differ
 
@@ -117,3 +121,13 @@ class Journal:
                 if count > self._losses[name]:
                     self._last_tenant.tally[name,] += count - self._losses[name]
             self._losses = now
+
+
+def _differ(first: Draft, second: Draft, question: str) -> bool | None:
+    """None where it cannot be told, as for the same tools with arguments that are not identical."""
+    if not first.tool_calls and not second.tool_calls:
+        return answers_differ(first.text, second.text, question)
+    ours, theirs = (sorted(called_functions(draft)) for draft in (first, second))
+    if [name for name, _ in ours] != [name for name, _ in theirs]:
+        return True
+    return False if ours and ours == theirs else None

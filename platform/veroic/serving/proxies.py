@@ -81,4 +81,4 @@ async def _starting() -> AsyncIterator[object]:
     headers = [(b"content-type", b"application/json"), (b"retry-after", b"1")]
     yield {"type": "http.response.start", "status": 503, "headers": headers}
     yield {"type": "http.response.body", "body": _STARTING}
-    yield ResponseStatus(code=503, is_error=True)
+    yield ResponseStatus(code=503, is_error=True)  # type: ignore[arg-type]  # As Serve does.

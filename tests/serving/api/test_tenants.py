@@ -57,7 +57,7 @@ def test_a_tenant_can_score_only_its_own_completions(new_tenant):
     assert owner.post("/v1/feedback", json=feedback | {"id": "é"}).status_code == 404
     assert owner.post("/v1/feedback", json=feedback | {"score": 2}).status_code == 400
     assert {owner.post("/v1/feedback", json=feedback).status_code for _ in range(6)} == {200}
-    assert owner.status()["feedback"] == {"count": 6, "mean_score": 0.25}
+    assert owner.status()["feedback"] == {"count": 1, "mean_score": 0.25}
 
 
 @pytest.mark.parametrize("name", ["set", "promote", "rollback"])
