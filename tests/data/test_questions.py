@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.rows import write_lines
-from veroic.data.questions import read_questions
+from veroic.data.questions import Unread, read_questions
+from veroic.data.tables import decode_json
 from veroic.errors import VeroicError
 
 PAIRS = [("What is 2, plus 2?", ["4"]), ('Who wrote "Émile"?\nBe brief.', ["Rousseau"])]
@@ -61,6 +62,11 @@ def test_hidden_tests_and_solutions_stay_out_of_the_request(tmp_path):
         ("q.csv", CLEAN.replace("n,a", "n;a").replace('",4', '";4').replace('",R', '";R')),
         ("q.tsv", CLEAN.replace("n,a", "n\ta").replace('",4', '"\t4').replace('",R', '"\tR')),
         ("q.csv", "My questions,\nMarch,\n,\n" + CLEAN.replace("4\n", "4,,\n\n,\n") + ",\n"),
+        ("q.csv", "Question\n" + CLEAN),
+        ("q.csv", "Prompt,\n\n" + CLEAN),
+        ("q.csv", CLEAN.replace("answer", "Right answer")),
+        ("q.csv", CLEAN.replace("answer", "ideal")),
+        ("q.csv", CLEAN.replace("answer", "__expected").replace(",Rou", ",icontains: Rou")),
         ("q.csv", "sep=,\n" + CLEAN.replace("4\n", "4\nquestion,answer\n")),
         ("q.csv", CLEAN.replace("4\n", "4\n\ufeffquestion,answer\n")),
         ("q.json", json.dumps([{"Prompt": q, "reference": a} for q, a in PAIRS], indent=1)),
@@ -190,7 +196,15 @@ def test_made_ids_are_distinct_and_outlast_an_edit(tmp_path):
         ("q.jsonl", '{"messages": [{"role": "user", "value": "Hi"}]}', "needs `content`"),
         ("q.csv", 'question,answer\nLoss?,"($1,200)"\n', "line 2: .* could be a negative number"),
         ("q.csv", "question,answer\n3 - 15?,(12)\n", "line 2: .* could be a negative number"),
-        ("q.xlsx", "PK", "save the sheet as CSV"),
+        ("q.xlsx", "PK", "cannot read .* as a workbook"),
+        ("q.xls", "", "save this workbook as .xlsx"),
+        ("q.csv", "question,answer\n2+2?,4\n3+3?,6\nTotal,10\n", "line 4: 'Total' could be"),
+        ("q.csv", "id,question,answer\n1,2+2?,4\nSumme:,1,4\n,,\n", "line 3: 'Summe:' could be"),
+        ("q.csv", "Question\nquestion,topic\na,b\n", "line 1: either this or 2"),
+        ("q.csv", "question,Lösung\n2+2?,4\n", "line 2: .*`lösung` could be it.*--answer-column"),
+        ("q.csv", "question,__expected\na,llm-rubric: is kind\n", "check 'llm-rubric:'"),
+        ("q.csv", "question,A,B,answer\n1+1?,2,1,2\n", "give its letter"),
+        ("q.jsonl", '{"text": "a", "label": 1}\n{"text": "b", "answer": 2}', "line 2: .*`label`"),
         ("q.jsonl", '{"messages": ["hi"]}', "line 1: write messages as"),
         ("q.jsonl", '{"question": "a", "choices": ["x", "y"], "answer": 1}', "letter"),
         ("q.jsonl", '{"text": "a", "test_list": []}', "line 1: not laid out as mbpp"),
@@ -202,11 +216,12 @@ def test_bad_files_name_the_line_and_the_fix(tmp_path, name, text, message):
         read(tmp_path / name)
 
 
-def test_a_fine_tuning_file_ends_with_its_reference(tmp_path):
+def test_a_fine_tuning_file_ends_with_the_large_models_answer(tmp_path):
     messages = [{"role": "user", "content": "2 + 2?"}, {"role": "assistant", "content": "4"}]
     (tmp_path / "rows.jsonl").write_text(json.dumps({"messages": messages}))
     (question,) = read_questions(str(tmp_path / "rows.jsonl"))
-    assert (question.messages, question.reference) == (messages[:1], ["4"])
+    assert (question.messages, question.reference) == (messages[:1], None)
+    assert question.enhanced.text == "4"
 
 
 def test_a_number_that_could_be_a_choices_place_is_refused(tmp_path):
@@ -228,3 +243,65 @@ def test_a_tsv_may_mix_plain_quotes_with_quoted_cells(tmp_path):
 def test_a_column_that_is_not_the_answer_may_hold_anything(tmp_path):
     (tmp_path / "q.csv").write_text("question,answer,label\n2 + 2?,4,N/A\n")
     assert pairs(tmp_path / "q.csv") == [("2 + 2?", ["4"])]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "question,A,B,C,answer\nSky?,red,blue,,B\n",
+        "Question,Option B,Option A,Answer\nSky?,blue,red,blue\n",
+        "question,choice1,choice2,answer\nSky?,red,blue,b\n",
+        'question,options,answer\nSky?,"[""red"", ""blue""]",B\n',
+        "question\tchoices\tanswerKey\nSky?\t{'text': ['red', 'blue'], 'label': ['A', 'B']}\tB\n",
+    ],
+)
+def test_choices_however_they_are_laid_out(tmp_path, text):
+    (tmp_path / "q.csv").write_text(text)
+    prompt = 'Sky?\n\nA. red\nB. blue\nEnd with "The answer is: LETTER".'
+    assert pairs(tmp_path / "q.csv") == [(prompt, ["B"])]
+
+
+def test_a_column_is_read_or_named(tmp_path):
+    text = "System prompt,passage,question,temperature,answer,hint,\nBe brief.,P.,Q?,0.5,4,h,x\n"
+    (tmp_path / "q.csv").write_text(text)
+    gsm8k = {"question": "Q?", "answer": "#### 4", "system_prompt": "Be brief.", "story": "S."}
+    write_lines(tmp_path / "r.jsonl", [gsm8k])
+    (tmp_path / "s.ods").touch()
+    own, benchmark = read_questions(str(tmp_path), unread=(unread := Unread()))
+    assert [message["content"] for message in own.messages] == ["Be brief.", "P.\n\nQ?"]
+    assert own.options == {"temperature": 0.5} and benchmark.messages[0] == own.messages[0]
+    assert unread.describe() == [
+        "Columns not read: hint; column_7; story",
+        f"Files and sheets not read: {tmp_path}/s.ods",
+    ]
+
+
+def test_an_eval_of_openais(tmp_path):
+    row = {"input": [{"role": "user", "content": "2 + 2?"}], "ideal": ["4", "four"]}
+    assert pairs(write_lines(tmp_path / "q.jsonl", [row])) == [("2 + 2?", ["4", "four"])]
+
+
+def test_a_file_has_one_answer_column(tmp_path):
+    (tmp_path / "q.csv").write_text("question,answer,label\na,,sums\nb,4,sums\n")
+    rows = [{"question": "b", "answer": 4, "label": "sums"}, {"question": "a", "label": "sums"}]
+    assert pairs(tmp_path / "q.csv") == [("a", None), ("b", ["4"])]
+    assert pairs(write_lines(tmp_path / "q.jsonl", rows)) == [("b", ["4"]), ("a", None)]
+
+
+def test_the_answer_column_can_be_named(tmp_path):
+    def references(column):
+        found = read_questions(str(tmp_path / "q.csv"), answer_column=column)
+        return [question.reference for question in found]
+
+    (tmp_path / "q.csv").write_text("question,Lösung\na,4\n")
+    assert (references("Lösung"), references("none")) == ([["4"]], [None])
+    with pytest.raises(VeroicError, match="no column 'key'"):
+        references("key")
+    (tmp_path / "q.csv").write_text("question,Category\na,sums\n")
+    assert references(None) == [None]
+
+
+@given(st.text(st.sampled_from('\\ud83"\ud83d\ude00é')))
+def test_only_half_a_character_is_replaced(text):
+    whole = json.loads(json.dumps(text))
+    assert decode_json(json.dumps(text)) == whole.encode(errors="replace").decode()

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.gateway import wait_until
 from tests.support.rows import row, write_lines
-from tests.support.upstream import Reply, Upstream
+from tests.support.upstream import OVERFLOW, Reply, Upstream
 from veroic.data.question import Question, user_says
 from veroic.data.recordings import read_recordings
 from veroic.errors import VeroicError
@@ -105,3 +105,30 @@ def test_a_killed_run_resumes_and_failed_rows_are_retried(tmp_path):
 
         subprocess.run(command, env=env, check=True)
     assert sorted(int(row.id) for row in read_recordings(str(out))) == list(range(80))
+
+
+@pytest.mark.ray
+def test_a_log_needs_only_the_default_model(tmp_path):
+    def call(text, answer, model="large"):
+        fields = {"call_type": "acompletion", "model": model}
+        return fields | {"messages": user_says(text), "response": answer}
+
+    def reply(body):
+        is_long = body["messages"][0]["content"] == "long"
+        return Reply(status=400, error=OVERFLOW) if is_long else Reply(text="5")
+
+    calls = [call("short", "4"), call("long", "6"), call("lost", None), call("x", "y", "mini")]
+    with Upstream(reply) as small:
+        log = write_lines(tmp_path / "log.jsonl", calls)
+        command = [sys.executable, "-m", "veroic", "collect", log, "--out", tmp_path / "out"]
+        command += ["--default", small.url]
+        mixed = subprocess.run(command, capture_output=True, text=True)
+        assert mixed.returncode and "large (2), mini (1)" in mixed.stderr and not small.calls
+        run = subprocess.run([*command, "--logged-model", "large"], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert "calls to mini: 1" in run.stderr and "--enhanced would buy: 1" in run.stderr
+    rows = read_recordings(str(tmp_path / "out"))
+    assert {row.enhanced.text: (row.default.error, row.reference) for row in rows} == {
+        "4": (None, None),
+        "6": ("overflow", None),
+    }

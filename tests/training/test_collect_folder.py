@@ -17,3 +17,11 @@ def test_a_resumed_run_refuses_other_options_and_references(tmp_path):
     assert not folder.lacks(question)
     with pytest.raises(VeroicError, match="another task, reference"):
         folder.lacks(replace(question, reference=["51"]))
+
+
+def test_a_folder_of_logged_answers_takes_one_enhanced_model_later(tmp_path):
+    Folder(str(tmp_path), {"default": "s"}).add([row(id="1")])
+    Folder(str(tmp_path), {"default": "s", "enhanced": "a"}).add([row(id="2")])
+    Folder(str(tmp_path), {"default": "s"}).add([row(id="3")])
+    with pytest.raises(VeroicError, match="enhanced model a, not b"):
+        Folder(str(tmp_path), {"default": "s", "enhanced": "b"})

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.upstream import OVERFLOW, PROMPT_TOKENS, Reply, Upstream
 from veroic.data.question import Question, user_says
+from veroic.data.recording import Attempt
 from veroic.engines.config import DEFAULT_PAIR
 from veroic.errors import VeroicError
 from veroic.training.collect_settings import CollectSettings, choose_engines
@@ -69,6 +70,25 @@ async def test_a_failed_row_is_reported(collect, large, reply, num_calls, is_ref
     outcome = await collect()
     assert outcome.rows == [] and len(large.calls) == num_calls
     assert [(failure.id, failure.is_refusal) for failure in outcome.failures] == [("q", is_refusal)]
+
+
+async def test_a_prompt_that_overflows_the_default_model_is_recorded(collect, small):
+    small.reply = Reply(status=400, error=OVERFLOW)
+    (row,) = (await collect(samples=2)).rows
+    assert row.default == Attempt(model="small", text="", error="overflow")
+    assert row.enhanced.text == "It is 4." and len(small.calls) == 1
+
+
+async def test_a_prompt_that_overflows_the_verifier_keeps_its_draft(collect):
+    with Upstream(Reply(status=400, error=OVERFLOW)) as judge:
+        (row,) = (await collect(verifier=judge.url)).rows
+    assert (row.default.text, row.default.verifier) == ("It is 5.", None)
+
+
+async def test_a_logged_answer_is_not_bought_again(collect, large):
+    logged = Question(id="l", messages=user_says("3 + 3?"), enhanced=Attempt(text="6"))
+    rows = (await collect([logged, QUESTION])).rows
+    assert [row.enhanced.text for row in rows] == ["6", "It is 4."] and len(large.calls) == 1
 
 
 async def test_a_call_that_hangs_ends_at_the_limit(collect, large):

@@ -1,198 +1,220 @@
-"""Read a question set: one of the public benchmarks, or a user's own file."""
+"""Read a question set: one of the public benchmarks, a user's own file, or another tool's log."""
 
 import hashlib
-import re
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 import msgspec
 
-from veroic.data import tables
+from veroic.data import columns, sheets, tables
 from veroic.data.benchmarks import BENCHMARKS, detect
-from veroic.data.question import Question, nested, read_messages, read_name, user_says
+from veroic.data.logs import Found, Logs
+from veroic.data.question import Question, naming, read_name
 from veroic.errors import VeroicError
-from veroic.text.chat import Json, content_text
+from veroic.text.chat import Json
 
-__all__ = ["Question", "read_questions"]
+__all__ = ["Question", "Unread", "read_questions"]
 
-_QUESTION_FIELDS = (
-    "messages",
-    "question",
-    "prompt",
-    "problem",
-    "query",
-    "instruction",
-    "input",
-    "text",
-)
-_REFERENCE_FIELDS = (
-    *("reference", "references", "answer", "answers", "possible_answers", "correct_answer"),
-    *("expected", "expected_answer", "expected_output", "ground_truth", "gold", "target"),
-    *("label", "solution", "output"),
-)
-_LIST_FIELDS = ("references", "answers", "possible_answers")
-_BRACKETED = re.compile(r"\[[^][]*\]")
-_ID_FIELDS = ("id", "_id", "task_id", "unique_id", "question_id")
-_SUFFIXES = tables.JSON_SUFFIXES + tables.PARQUET_SUFFIXES + (".csv", ".tsv")
+NO_COLUMN = "none"
+
+_SUFFIXES = (*tables.JSON_SUFFIXES, *tables.PARQUET_SUFFIXES, *sheets.WORKBOOK_SUFFIXES)
+_SUFFIXES += (".csv", ".tsv")
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
+_COLUMNS = sheets.Columns(columns.QUESTION, columns.KNOWN)
 _TASK_ALIASES = {"math500": "math", "math_500": "math", "2wikimultihopqa": "2wikimhqa"}
 
 
-def read_questions(uri: str, task: str | None = None) -> Iterator[Question]:
-    """Stream the questions of a file or folder. Without `task`, the fields tell the benchmark.
+@dataclass(slots=True)
+class Unread:
+    """What the files hold beside the questions that were read."""
 
-    A row with no id gets one from its content, so that it keeps it when the file is edited.
+    columns: dict[str, None] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    """Files of a folder, and sheets of a workbook."""
+    rows: Counter[str] = field(default_factory=Counter)
+    """By the reason."""
+
+    def describe(self) -> list[str]:
+        named = {"Columns": self.columns, "Files and sheets": self.files}
+        lines = [f"{kind} not read: {'; '.join(names)}" for kind, names in named.items() if names]
+        return lines + [f"Left out {reason}: {count}" for reason, count in self.rows.items()]
+
+
+def read_questions(
+    uris: str | list[str],
+    task: str | None = None,
+    *,
+    answer_column: str | None = None,
+    unread: Unread | None = None,
+) -> Iterator[Question]:
+    """Stream the questions of files or folders, and note in `unread` what they hold besides.
+
+    Without `task`, the fields tell the benchmark. A row with no id gets one from its content, so
+    that it keeps it when the file is edited.
     """
     if task:
         task = _TASK_ALIASES.get(name := tables.field_name(task), name)
+    uris = uris if isinstance(uris, list) else [str(uris)]
+    unread = unread or Unread()
+    reader = _Reader(task, answer_column and tables.field_name(answer_column), unread)
     places: dict[str, str] = {}
     repeats: Counter[str] = Counter()
-    for file in tables.list_files(str(uri), _SUFFIXES):
-        rows = tables.read_table(
-            file, key_columns=_QUESTION_FIELDS, answer_columns=_REFERENCE_FIELDS
-        )
-        for place, raw in rows:
-            fields = {k: v for k, v in tables.present(raw).items() if v != ""}
-            if not fields:
-                continue
-            question = _question(fields, task, place)
-            if (given := _first(fields, _ID_FIELDS)) is not None:
-                question.id = read_name(given)
-            else:
-                digest = hashlib.sha256(msgspec.json.encode(question.messages)).hexdigest()[:16]
-                repeats[digest] += 1
-                question.id = digest if repeats[digest] == 1 else f"{digest}-{repeats[digest]}"
-            if places.setdefault(question.id, place) != place:
-                raise VeroicError(
-                    f"{place}: id {question.id!r} is also at {places[question.id]}; make the ids "
-                    "distinct, or leave them out"
-                )
-            yield question
-    if not places:
-        raise VeroicError(f"{uri} holds no questions")
-
-
-def _question(fields: Json, task: str | None, place: str) -> Question:
-    name = task or detect(fields)
-    benchmark = BENCHMARKS.get(name or "")
-    try:
-        if benchmark and all(field in fields for field in benchmark.fields):
-            question = benchmark.read(fields)
-        else:
-            question = _own_question(fields, place)
-        question.task = name or fields.get("task")
-        return msgspec.convert(msgspec.to_builtins(question), Question)
-    except msgspec.ValidationError as error:
-        raise VeroicError(f"{place}: {error}") from None
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-        raise VeroicError(
-            f"{place}: not laid out as {name} is ({type(error).__name__}: {error}); for your own "
-            "questions, give --task a name of your own"
-        ) from None
-
-
-def _own_question(fields: Json, place: str) -> Question:
-    asked = _first(fields, _QUESTION_FIELDS)
-    if asked is None:
-        raise VeroicError(
-            f"{place}: no question; fill in one of {', '.join(_QUESTION_FIELDS)} "
-            f"(the row has {', '.join(fields)})"
-        )
-    if "messages" in fields or isinstance(asked, list):
-        messages = read_messages(nested(asked), place)
-        if any(m["role"] == "user" and "content" not in m for m in messages):
-            raise msgspec.ValidationError("a user's message needs `content`")
-        # Parquet gives every message the fields of all the others.
-        messages = [
-            {k: v for k, v in m.items() if v is not None or k == "content"} for m in messages
-        ]
-        if len(messages) > 1 and messages[-1]["role"] == "assistant":
-            # A fine-tuning file ends each conversation with the answer.
-            fields = {"output": content_text(messages.pop().get("content")) or None} | fields
-    else:
-        given = fields.get("input") if fields.get("input") != asked else None
-        parts = (fields.get("context"), asked, given, _choices(nested(fields.get("choices"))))
-        messages = user_says("\n\n".join(_text(part) for part in parts if part is not None))
-    if "system" in fields:
-        messages.insert(0, {"role": "system", "content": fields["system"]})
-    return Question(
-        messages=messages,
-        options=_options(fields),
-        visible_tests=_as_list(nested(fields.get("visible_tests", []))),
-        reference=_reference(fields),
-    )
-
-
-def _options(fields: Json) -> Json:
-    options = nested(fields.get("options", {}))
-    if not isinstance(options, dict):
-        raise msgspec.ValidationError(
-            "`options` holds request fields as an object; put answers to choose from in `choices`"
-        )
-    # Parquet gives every row the options of all the others, and a null would hide --temperature.
-    options = {k: v for k, v in options.items() if v is not None}
-    return options | {k: nested(fields[k]) for k in ("tools", "response_format") if k in fields}
-
-
-def _reference(fields: Json) -> Any:
-    if "tests" in fields:
-        return {"tests": nested(fields["tests"]), "entry_point": fields.get("entry_point")}
-    cell = _first(fields, _REFERENCE_FIELDS)
-    # Under any other name, `['a', 'b']` may be the one right answer to a question on Python.
-    value = nested(cell, python=cell is _first(fields, _LIST_FIELDS))
-    if value is None or (isinstance(value, dict) and "tests" in value):
-        return value
-    if isinstance(cell, str) and not all(isinstance(item, str) for item in _as_list(value)):
-        return [cell]  # Text such as "[1, 2]" is one answer, not two aliases.
-    if any(isinstance(item, dict | list) for item in _as_list(value)):
-        raise msgspec.ValidationError("the reference must be an answer, or a list of answers")
-    answers = [str(item) for item in _as_list(value)]
-    choices = nested(fields.get("choices"))
-    if isinstance(choices, list):
-        # A sheet, whose lists are text, does not tell the number 2 from the text "2".
-        is_untyped = isinstance(fields["choices"], str)
-        if (type(cell) is int or is_untyped) and str(cell) in map(str, range(len(choices) + 1)):
-            raise msgspec.ValidationError(
-                f"the answer {cell} could be a choice's place or its text: give its letter"
+    for place, question in reader.read(uris):
+        if not question.id:
+            digest = _digest(question.messages)
+            repeats[digest] += 1
+            question.id = digest if repeats[digest] == 1 else f"{digest}-{repeats[digest]}"
+        if question.id in places:
+            raise VeroicError(
+                f"{place}: id {question.id!r} is also at {places[question.id]}; make the ids "
+                "distinct, or leave them out"
             )
-        answers = [_letter_of(answer, _lettered(choices)) for answer in answers]
-    return answers or None
+        places[question.id] = place
+        yield question
+    if not places:
+        raise VeroicError(". ".join([f"{', '.join(uris)} holds no questions", *unread.describe()]))
 
 
-def _lettered(choices: list[Any]) -> dict[str, str]:
-    return {chr(ord("A") + index): str(choice) for index, choice in enumerate(choices)}
+class _Reader:
+    def __init__(self, task: str | None, answer_column: str | None, unread: Unread) -> None:
+        self._task = task
+        self._named_column = answer_column
+        self._unread = unread
+        self._logs = Logs(unread.rows)
+        self._calls: dict[str, str] = {}
+        self._column: str | None = None
+
+    def read(self, uris: list[str]) -> Found:
+        for uri in uris:
+            for file in tables.list_files(uri, ("",)):
+                if file == uri or tables.suffix(file) in _SUFFIXES:
+                    yield from self._file(file)
+                else:
+                    self._unread.files.append(file)
+        yield from self._distinct(self._logs.finish())
+
+    def _file(self, uri: str) -> Found:
+        kind = tables.suffix(uri)
+        if kind in _OTHER_WORKBOOKS:
+            raise VeroicError(f"{uri}: save this workbook as .xlsx, or its sheet as CSV UTF-8")
+        if kind not in sheets.TEXT_SUFFIXES + sheets.WORKBOOK_SUFFIXES:
+            yield from self._table(_unwrapped(tables.read_table(uri)), None)
+            return
+        for sheet in sheets.read_sheets(uri, _COLUMNS):
+            if sheet.rows is None:
+                self._unread.files.append(sheet.name)
+            else:
+                yield from self._table(sheet.rows, sheet.separator)
+
+    def _table(self, rows: Iterable[tables.Row], separator: str | None) -> Found:
+        """`separator` is None where the rows are not a sheet's."""
+        self._column = None
+        for place, raw in rows:
+            row = {tables.field_name(name): value for name, value in raw.items()}
+            if not (filled := {k: v for k, v in row.items() if v is not None and v != ""}):
+                continue
+            if (logged := self._logs.read(row, place)) is not None:
+                with naming(place, "a log"):
+                    calls = list(self._distinct(logged))
+                yield from calls
+                continue
+            column = self._answer_column(row, filled, place)
+            if separator is not None and column in filled:
+                sheets.refuse_ambiguous(filled[column], separator, place)
+            yield place, self._question(filled, column, place)
+
+    def _answer_column(self, row: Json, filled: Json, place: str) -> str | None:
+        """A file has one, so that another never stands in for an empty cell."""
+        if self._named_column == NO_COLUMN:
+            return None
+        if self._named_column:
+            if self._column is None and self._named_column not in row:
+                raise VeroicError(
+                    f"{place}: no column {self._named_column!r}; the row has {', '.join(row)}"
+                )
+            self._column = self._named_column
+            return self._column
+        best = next(filter(row.__contains__, columns.ANSWER), None)
+        if (column := self._column or best) is None:
+            return None
+        self._column = column
+        # `answer` and `answers` are one column, with one value or several.
+        names = (stem := column.removesuffix("s"), stem + "s")
+        if best and best not in names and columns.ANSWER.index(best) < columns.ANSWER.index(column):
+            raise VeroicError(
+                f"{place}: the answer is in `{best}` here, and in `{column}` above; give "
+                "--answer-column NAME"
+            )
+        return next(filter(filled.__contains__, names), column)
+
+    def _question(self, filled: Json, column: str | None, place: str) -> Question:
+        name = self._task or detect(filled)
+        benchmark = BENCHMARKS.get(name or "")
+        if self._named_column or not (benchmark and all(f in filled for f in benchmark.fields)):
+            benchmark = None
+        fields = columns.Fields(filled)
+        hint = "; for your own questions, give --task a name of your own" if benchmark else ""
+        with naming(place, name or "a question", hint):
+            if benchmark:
+                question = benchmark.read(fields)
+            else:
+                question = columns.own_question(fields, column, place)
+            columns.add_request_fields(question, fields)
+            task, given = fields.get("task"), fields.first(columns.ID)
+            question.task = name or task
+            question.id = "" if given is None else read_name(given)
+            question = _checked(question)
+        self._unread.columns |= fields.unread
+        if not (
+            benchmark or column or self._named_column or question.reference or question.enhanced
+        ):
+            _refuse_unknown(fields.unread, place)
+        return question
+
+    def _distinct(self, calls: Found) -> Found:
+        """Exports that overlap hold a call twice, and a server may give many calls one id."""
+        for place, question in calls:
+            question.task = self._task
+            if question.id:
+                digest = _digest(question.messages)
+                if self._calls.get(question.id) == digest:
+                    self._unread.rows["calls that are logged twice"] += 1
+                    continue
+                if self._calls.setdefault(question.id, digest) != digest:
+                    question.id = ""
+            with naming(place, "a log"):
+                question = _checked(question)
+            yield place, question
 
 
-def _letter_of(answer: str, choices: dict[str, str]) -> str:
-    """An answer is a choice's letter, else its text, else either in another letter case."""
-    by_text = {text: letter for letter, text in choices.items()}
-    letters = by_text | {letter: letter for letter in choices}
-    if answer in letters:
-        return letters[answer]
-    alike = {letter for name, letter in letters.items() if name.casefold() == answer.casefold()}
-    if len(alike) != 1:
-        raise msgspec.ValidationError("give the answer as a choice's letter, or as its text")
-    return alike.pop()
+def _unwrapped(rows: Iterable[tables.Row]) -> Iterator[tables.Row]:
+    """An API's page holds its rows in `data`, and a Langfuse trace its calls in `observations`."""
+    for place, fields in rows:
+        inner = fields.get("data") or fields.get("observations")
+        if (
+            isinstance(inner, list)
+            and all(isinstance(item, dict) for item in inner)
+            and (fields.keys().isdisjoint(columns.QUESTION) or "traceId" in inner[0])
+        ):
+            yield from (tables.Row(f"{place}.{n}", item) for n, item in enumerate(inner, 1))
+        else:
+            yield tables.Row(place, fields)
 
 
-def _choices(choices: Any) -> str | None:
-    if isinstance(choices, str) and _BRACKETED.fullmatch(choices):
-        raise msgspec.ValidationError('write `choices` as JSON, such as ["30", "40"]')
-    if not isinstance(choices, list):
-        return None if choices is None else str(choices)
-    lines = [f"{letter}. {text}" for letter, text in _lettered(choices).items()]
-    return "\n".join([*lines, 'End with "The answer is: LETTER".'])
+def _refuse_unknown(names: Iterable[str], place: str) -> None:
+    """With no answer column, any column of an unknown name could be it."""
+    if unknown := [name for name in names if not columns.DESCRIPTIVE.fullmatch(name)]:
+        raise VeroicError(
+            f"{place}: no answer column, and {', '.join(f'`{name}`' for name in unknown)} could be "
+            f"it. Give --answer-column NAME, or --answer-column {NO_COLUMN} to label by agreement. "
+            "Name a column of the large model's answers `logged_answer`"
+        )
 
 
-def _text(part: Any) -> str:
-    if isinstance(part, dict):
-        raise msgspec.ValidationError("the question and its context must be text")
-    return "\n\n".join(map(str, _as_list(part)))
+def _checked(question: Question) -> Question:
+    return msgspec.convert(msgspec.to_builtins(question), Question)
 
 
-def _first(fields: Json, names: tuple[str, ...]) -> Any:
-    return next((fields[name] for name in names if name in fields), None)
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _digest(messages: list[Json]) -> str:
+    return hashlib.sha256(msgspec.json.encode(messages)).hexdigest()[:16]

@@ -39,6 +39,8 @@ class Tally:
     num_earlier: int
     """Those that the folder already held."""
     num_collected: int = 0
+    num_overflows: int = 0
+    """Those collected whose prompt is too long for the default model."""
     failures: list[Failure] = field(default_factory=list)
 
     @property
@@ -55,6 +57,7 @@ def collect(
 ) -> Tally:
     """Add to the folder `out` each question that it lacks, such as one that failed before."""
     questions = list(questions)
+    settings = settings.model_copy(update={"is_logged": all(q.enhanced for q in questions)})
     models = asyncio.run(_model_names(settings))
     with sole_writer(out):
         folder = Folder(
@@ -99,6 +102,7 @@ def _save(
                 raise VeroicError(outcome.fatal)
             unsaved += outcome.rows
             tally.num_collected += len(outcome.rows)
+            tally.num_overflows += sum(row.default.error == "overflow" for row in outcome.rows)
             tally.failures += outcome.failures
             if unsaved and time.monotonic() - saved_at > SAVE_INTERVAL_S:
                 rows, unsaved, saved_at = unsaved, [], time.monotonic()

@@ -95,6 +95,11 @@ class Folder:
                     f"{self._options.get(name)}: use the same, or give a new --out"
                 )
         stored = manifest.models
+        # Logged answers need no enhanced model, so a run with none fits a folder with one.
+        if ("enhanced" in stored) != ("enhanced" in self._models):
+            enhanced = {"enhanced": (stored | self._models)["enhanced"]}
+            self._is_claimed = "enhanced" in stored
+            stored, self._models = stored | enhanced, self._models | enhanced
         for role in stored | self._models:
             if stored.get(role) != self._models.get(role):
                 raise VeroicError(

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from veroic.engines.config import DEFAULT_PAIR, Engines, Role
+from veroic.engines.config import DEFAULT_PAIR, Engines, EngineSettings, Role
 from veroic.errors import VeroicError
-from veroic.serving.environment import ADMIN_KEY_VARIABLE
+from veroic.environment import ADMIN_KEY_VARIABLE
 
 
 class CollectSettings(Engines):
@@ -21,6 +21,13 @@ class CollectSettings(Engines):
     """The limit on one call, and on the wait for a pool that is cold or full."""
     retries: Annotated[int, Field(ge=0)] = 2
     """Further tries of a call that failed through no fault of the request."""
+    is_logged: bool = False
+    """Every question has its enhanced answer already, so that model is not loaded or called."""
+
+    @property
+    def engines(self) -> dict[Role, EngineSettings]:
+        engines = super().engines
+        return {r: e for r, e in engines.items() if not (self.is_logged and r == "enhanced")}
 
     @property
     def num_embedded(self) -> int:
@@ -33,11 +40,13 @@ def choose_engines(
 ) -> dict[str, dict[str, str | None]]:
     """Engine settings by role: as named, else the pools at `url`, else the embedded pair.
 
-    The verifier `pool` is the one at `url`.
+    The verifier `pool` is the one at `url`. A role that `sources` lacks gets no engine.
     """
-    if not (url or sources["default"] or sources["enhanced"]):
-        sources = sources | {"default": DEFAULT_PAIR[0], "enhanced": DEFAULT_PAIR[1]}
-    elif not url and not sources["default"] and str(sources["enhanced"]).startswith("effort:"):
+    enhanced = sources.get("enhanced")
+    if not (url or sources["default"] or enhanced):
+        pair = {"default": DEFAULT_PAIR[0], "enhanced": DEFAULT_PAIR[1]}
+        sources = {role: pair.get(role, source) for role, source in sources.items()}
+    elif not url and not sources["default"] and str(enhanced).startswith("effort:"):
         sources = sources | {"default": DEFAULT_PAIR[0]}
     engines: dict[str, dict[str, str | None]] = {}
     for role, source in sources.items():

@@ -5,7 +5,8 @@ import functools
 import itertools
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import msgspec
@@ -106,21 +107,30 @@ class Collector:
         if settings.max_tokens and "max_completion_tokens" not in options:
             options.setdefault("max_tokens", settings.max_tokens)
         request = options | {"messages": question.messages}
-        draft = await self._attempt("default", request | {"logprobs": True})
-        paid_tokens = {}
-        if settings.samples:
-            draft.samples, usage = await self._call(
-                lambda: draw_samples(self._engines["default"], request, settings.samples, {})
-            )
-            paid_tokens[SELF_CONSISTENCY] = usage.total_tokens
-        if settings.verifier:
-            draft.verifier, usage = await self._call(
-                lambda: verify(self._engines["verifier"], request, draft.to_draft(), {})
-            )
-            paid_tokens[VERIFIER] = usage.total_tokens
-        draft.paid_tokens = paid_tokens
-        fields: dict[str, Any] = msgspec.structs.asdict(question) | {"options": options}
-        return Recording(**fields, default=draft, enhanced=await self._attempt("enhanced", request))
+        draft = await self._draft(request)
+        enhanced = question.enhanced or await self._attempt("enhanced", request)
+        fields: dict[str, Any] = msgspec.structs.asdict(question)
+        return Recording(**fields | {"options": options, "default": draft, "enhanced": enhanced})
+
+    async def _draft(self, request: Json) -> Attempt:
+        """With its paid signals. An overflow would recur on each run, so it is what is recorded."""
+        settings, engine = self._settings, self._engines["default"]
+        draft = Attempt(model=await self._call(engine.ready), text="", error="overflow")
+        with _unless_overflow():
+            draft = await self._attempt("default", request | {"logprobs": True})
+        if settings.samples and not draft.error:
+            with _unless_overflow():
+                draft.samples, usage = await self._call(
+                    lambda: draw_samples(engine, request, settings.samples, {})
+                )
+                draft.paid_tokens[SELF_CONSISTENCY] = usage.total_tokens
+        if settings.verifier and not draft.error:
+            with _unless_overflow():
+                draft.verifier, usage = await self._call(
+                    lambda: verify(self._engines["verifier"], request, draft.to_draft(), {})
+                )
+                draft.paid_tokens[VERIFIER] = usage.total_tokens
+        return draft
 
     async def _attempt(self, role: Role, request: Json) -> Attempt:
         engine = self._engines[role]
@@ -155,6 +165,15 @@ async def patiently(call: Callable[[], Awaitable[T]], settings: CollectSettings)
                 raise
         await asyncio.sleep(pause_s)
         pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+
+
+@contextmanager
+def _unless_overflow() -> Iterator[None]:
+    try:
+        yield
+    except EngineError as error:
+        if not error.is_context_overflow:
+            raise
 
 
 def _is_refusal(error: EngineError) -> bool:

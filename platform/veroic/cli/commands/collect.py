@@ -11,7 +11,7 @@ _MAX_SHOWN_FAILURES = 5
 
 def collect(
     questions: Annotated[
-        str, Argument(help="A benchmark's file, or your own JSON Lines, JSON, CSV, TSV or Parquet.")
+        list[str], Argument(help="Files or folders of your questions, a benchmark, or logs.")
     ],
     out: Annotated[str, Option(help="The folder or URI for the recordings. A run resumes there.")],
     default: DefaultEngine = None,
@@ -28,6 +28,13 @@ def collect(
     task: Annotated[
         str | None, Option(help="The benchmark or grader, if the fields do not tell it.")
     ] = None,
+    answer_column: Annotated[
+        str | None, Option(metavar="NAME", help="The column of right answers, or `none`.")
+    ] = None,
+    logged_model: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="The large model, in a log of several. Repeat for more names."),
+    ] = None,
     limit: Annotated[int | None, Option(min=1, help="Take only the first questions.")] = None,
     max_tokens: Annotated[int | None, Option(help="The longest answer, in tokens.")] = None,
     temperature: Annotated[float, Option(help="Of the draft and the enhanced answer.")] = 0,
@@ -41,12 +48,26 @@ def collect(
     from rich.console import Console
 
     from veroic.cli.progress import progress_bar
-    from veroic.data.questions import read_questions
+    from veroic.data.questions import Unread, read_questions
+    from veroic.engines.config import Role
     from veroic.training import collect as collection
+    from veroic.training.collect_logged import of_models, require_one_model
     from veroic.training.collect_settings import CollectSettings, choose_engines
 
+    unread = Unread()
+    found = read_questions(questions, task, answer_column=answer_column, unread=unread)
+    rows = list(itertools.islice(of_models(found, logged_model or (), unread.rows), limit))
+    if not logged_model:
+        require_one_model(rows)
+    logged = [row for row in rows if row.enhanced]
+    sources: dict[Role, str | None] = {"default": default, "verifier": verifier}
+    if not logged or (len(logged) < len(rows) and (enhanced or url)):
+        sources["enhanced"] = enhanced
+    elif num_unanswered := len(rows) - len(logged):
+        unread.rows["requests with no logged answer, which --enhanced would buy"] = num_unanswered
+        rows = logged
     engines = choose_engines(
-        {"default": default, "enhanced": enhanced, "verifier": verifier},
+        sources,
         {"default": default_model, "enhanced": enhanced_model, "verifier": verifier_model},
         url=url,
     )
@@ -58,10 +79,14 @@ def collect(
         "timeout_s": timeout,
     }
     settings = CollectSettings.parse(engines | options, origin="collect")
-    rows = list(itertools.islice(read_questions(questions, task), limit))
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     num_references = sum(row.reference is not None for row in rows)
-    console.print(f"{len(rows)} questions, {num_references} with a reference answer")
+    console.print(
+        f"{len(rows)} questions, {num_references} with a reference answer"
+        + (f", {len(logged)} with the large model's logged answer" if logged else "")
+    )
+    for line in unread.describe():
+        console.print(line)
     with progress_bar("Collecting") as show:
         tally = collection.collect(
             rows, out, settings, on_progress=lambda now: show(now.num_settled, now.num_questions)
@@ -70,6 +95,8 @@ def collect(
         f"{out}: {tally.num_collected} collected, {tally.num_earlier} already there, "
         f"{len(tally.failures)} failed"
     )
+    if tally.num_overflows:
+        console.print(f"{tally.num_overflows} overflow the default model, and have no draft")
     if tally.failures:
         for failure in tally.failures[:_MAX_SHOWN_FAILURES]:
             console.print(f"{failure.id}: {failure.message}")

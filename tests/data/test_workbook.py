@@ -1,0 +1,55 @@
+from datetime import date
+
+import openpyxl
+import pytest
+
+from veroic.data.questions import Unread, read_questions
+from veroic.errors import VeroicError
+
+HEADER = ["Question", "Answer"]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for cells in rows:
+            sheet.append(cells)
+    return book
+
+
+def test_cells_read_as_a_spreadsheet_shows_them(tmp_path):
+    answers = [4.0, 0.1 + 0.2, 0.15, date(1969, 7, 20), "007", None]
+    book = workbook(Quiz=[["Question"], [], HEADER, *(["Why, then?", it] for it in answers)])
+    book["Quiz"]["B6"].number_format = "0%"
+    book.save(tmp_path / "q.xlsx")
+    questions = list(read_questions(str(tmp_path / "q.xlsx")))
+    assert {question.messages[0]["content"] for question in questions} == {"Why, then?"}
+    references = [question.reference for question in questions]
+    assert references == [["4"], ["0.3"], ["15%"], ["1969-07-20"], ["007"], None]
+
+
+def test_each_sheet_in_a_folder_is_read_or_named(tmp_path):
+    quiz = [HEADER, ["a", 1]]
+    book = workbook(Notes=[["About"]], One=quiz, Old=quiz, Two=[HEADER, ["b", 2]])
+    book["Old"].sheet_state = "hidden"
+    book.save(tmp_path / "q.xlsx")
+    (tmp_path / "~$q.xlsx").write_text("Excel's lock")
+    questions = read_questions(str(tmp_path), unread=(unread := Unread()))
+    assert [question.reference for question in questions] == [["1"], ["2"]]
+    assert [name.rpartition(" ")[2] for name in unread.files] == ["'Notes'", "'Old'"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([HEADER, ["a", 1], ["b", "=2+2"]], "row 3: a formula has no saved result"),
+        ([HEADER, ["a", "#DIV/0!"]], "sheet 'Quiz', row 2: #DIV/0! could be"),
+        ([HEADER, ["a", 1], ["Total", 1]], "row 3: 'Total' could be"),
+        ([["title", "result"]], "no header"),
+    ],
+)
+def test_bad_workbooks_name_the_row(tmp_path, rows, message):
+    workbook(Quiz=rows).save(tmp_path / "q.xlsx")
+    with pytest.raises(VeroicError, match=message):
+        list(read_questions(str(tmp_path / "q.xlsx")))
