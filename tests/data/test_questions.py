@@ -197,6 +197,7 @@ def test_made_ids_are_distinct_and_outlast_an_edit(tmp_path):
         ("q.csv", 'question,answer\nLoss?,"($1,200)"\n', "line 2: .* could be a negative number"),
         ("q.csv", "question,answer\n3 - 15?,(12)\n", "line 2: .* could be a negative number"),
         ("q.xlsx", "PK", "cannot read .* as a workbook"),
+        ("q.csv", "```csv\nquestion,answer\na,1\n```\n", "line 4: .* or a footer"),
         ("q.xls", "", "save this workbook as .xlsx"),
         ("q.csv", "question,answer\n2+2?,4\n3+3?,6\nTotal,10\n", "line 4: 'Total' could be"),
         ("q.csv", "id,question,answer\n1,2+2?,4\nSumme:,1,4\n,,\n", "line 3: 'Summe:' could be"),

@@ -1,3 +1,5 @@
+import re
+import zipfile
 from datetime import date
 
 import openpyxl
@@ -53,3 +55,12 @@ def test_bad_workbooks_name_the_row(tmp_path, rows, message):
     workbook(Quiz=rows).save(tmp_path / "q.xlsx")
     with pytest.raises(VeroicError, match=message):
         list(read_questions(str(tmp_path / "q.xlsx")))
+
+
+def test_a_formula_gives_its_saved_result(tmp_path):
+    workbook(Quiz=[HEADER, ["a", "=2+2"], ["b", 1], ["c", "=3+1"]]).save(tmp_path / "raw")
+    with zipfile.ZipFile(tmp_path / "raw") as raw, zipfile.ZipFile(tmp_path / "q.xlsx", "w") as out:
+        for name in raw.namelist():
+            out.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>4</v>", raw.read(name)))
+    questions = read_questions(str(tmp_path / "q.xlsx"))
+    assert [question.reference for question in questions] == [["4"], ["1"], ["4"]]

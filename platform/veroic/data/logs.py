@@ -124,7 +124,10 @@ class Logs:
 
     def _litellm(self, row: Json, place: str) -> Found:
         # A failed call may have no type.
-        if str(row.get("calltype") or "completion") not in ("completion", "acompletion"):
+        if str(row.get("calltype") or "completion").strip().lower() not in (
+            "completion",
+            "acompletion",
+        ):
             self._left_out[_OTHER_API] += 1
             return
         sent = _object(row.get("proxyserverrequest"))

@@ -18,8 +18,13 @@ __all__ = ["Question", "Unread", "read_questions"]
 
 NO_COLUMN = "none"
 
-_SUFFIXES = (*tables.JSON_SUFFIXES, *tables.PARQUET_SUFFIXES, *sheets.WORKBOOK_SUFFIXES)
-_SUFFIXES += (".csv", ".tsv")
+_SUFFIXES = (
+    *tables.JSON_SUFFIXES,
+    *tables.PARQUET_SUFFIXES,
+    *sheets.WORKBOOK_SUFFIXES,
+    ".csv",
+    ".tsv",
+)
 _OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _COLUMNS = sheets.Columns(columns.QUESTION, columns.KNOWN)
 _TASK_ALIASES = {"math500": "math", "math_500": "math", "2wikimultihopqa": "2wikimhqa"}

@@ -24,9 +24,9 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _AMOUNT = r"[$€£]?\d++(?:,\d{3})*+(?:\.\d++)?"
 _LEDGER_NUMBER = re.compile(rf"\({_AMOUNT}\)|{_AMOUNT}-")
 _NO_VALUE = re.compile(r"#(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#NAME\?|#?N/A|n/a|NA|NaN|nan")
-_TOTAL = re.compile(
+_FOOTER = re.compile(
     r"(?:(?:grand |sub-?)?total[es]?|summ?[ae]?|gesamt|average|count|итого|合计|总计|合計)"
-    r"(?: rows| questions)?[\W\d]*",
+    r"(?: rows| questions)?[\W\d]*|```",
     re.IGNORECASE,
 )
 
@@ -145,7 +145,7 @@ def _find_header(
 
 
 def _rows(lines: Iterable[tuple[str, list[str]]], header: _Header) -> Iterator[Row]:
-    """Each row waits for the next, since the last may be a total."""
+    """Each row waits for the next, since the last may be a footer, such as a total."""
     names, last = header.names, None
     for place, cells in lines:
         if header.separator and any(cells[len(names) :]):
@@ -161,9 +161,9 @@ def _rows(lines: Iterable[tuple[str, list[str]]], header: _Header) -> Iterator[R
         fields = {name or f"column_{at}": cell for at, (name, cell) in enumerate(pairs, 1)}
         last = Row(place, fields)
     if last:
-        if _TOTAL.fullmatch(first := next(filter(None, last.fields.values()))):
+        if _FOOTER.fullmatch(first := next(filter(None, last.fields.values()))):
             raise VeroicError(
-                f"{last.place}: {first!r} could be a question or the sheet's total; delete the "
+                f"{last.place}: {first!r} could be a question or a footer; delete the "
                 "row, or move it up if it is a question"
             )
         yield last

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from veroic.engines.config import DEFAULT_PAIR, Engines, EngineSettings, Role
-from veroic.errors import VeroicError
 from veroic.environment import ADMIN_KEY_VARIABLE
+from veroic.errors import VeroicError
 
 
 class CollectSettings(Engines):

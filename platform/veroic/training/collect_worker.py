@@ -110,7 +110,8 @@ class Collector:
         draft = await self._draft(request)
         enhanced = question.enhanced or await self._attempt("enhanced", request)
         fields: dict[str, Any] = msgspec.structs.asdict(question)
-        return Recording(**fields | {"options": options, "default": draft, "enhanced": enhanced})
+        fields.update(options=options, default=draft, enhanced=enhanced)
+        return Recording(**fields)
 
     async def _draft(self, request: Json) -> Attempt:
         """With its paid signals. An overflow would recur on each run, so it is what is recorded."""
