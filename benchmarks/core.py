@@ -82,7 +82,7 @@ def main(data: Path, bundle: str | None = None) -> None:
 
     def decide(request: Json, draft: Draft) -> None:
         assessment = decider.assess(stream, signal_set.measure(request, draft))
-        decider.commit(stream, assessment, decider.is_candidate(assessment, price=0.5))
+        decider.commit(stream, assessment)
 
     print("| Text | Size | Signals, ms | With belief and policy, ms | `json.loads`, ms |")
     print("|---|---|---|---|---|")

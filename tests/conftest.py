@@ -3,6 +3,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.fixtures import large, small
+
+__all__ = ["large", "small"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, database=None
 )

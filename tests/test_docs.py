@@ -13,10 +13,10 @@ from tests.support.drafts import GOOD, LARGE
 from tests.support.in_process import in_process
 from tests.support.upstream import Upstream
 from veroic.cli.main import app
-from veroic.serving.config import GatewaySettings
-from veroic.serving.environment import DEFAULT_URL
-from veroic.serving.keys import read_keyring
-from veroic.serving.reasons import REASONS
+from veroic.config import GatewaySettings
+from veroic.control.reasons import REASONS
+from veroic.coordinator.keys import read_keyring
+from veroic.environment import DEFAULT_URL
 from veroic.settings import Settings
 
 ROOT = Path(__file__).parents[1]

@@ -15,12 +15,12 @@ def requests_per_second(seconds: int) -> float:
     with ray_session(), tempfile.TemporaryDirectory() as state:
         import ray
 
+        from veroic.config import GatewaySettings
         from veroic.control.bundle import Bundle
-        from veroic.serving.budget import Budget
-        from veroic.serving.config import GatewaySettings
-        from veroic.serving.messages import Entry, Report
+        from veroic.coordinator.coordinator import Coordinator
+        from veroic.coordinator.sync_protocol import Entry, Report
 
-        actor = ray.remote(Budget).remote(GatewaySettings(), state, Bundle.prior().to_files())
+        actor = ray.remote(Coordinator).remote(GatewaySettings(), state, Bundle.prior().to_files())
         version = ray.get(actor.sync.remote(Report("first", None))).directives.version
 
         def report() -> ray.ObjectRef:

@@ -4,7 +4,7 @@ import time
 
 from benchmarks.gateway.load import Load
 from tests.support.gateway import Gateway
-from veroic.serving.config import Limits
+from veroic.config import Limits
 
 
 def budget_used(gateway: Gateway, load: Load) -> float:

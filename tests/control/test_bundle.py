@@ -31,7 +31,7 @@ def test_format_1_still_opens_and_decides_alike(files):
     decider, stream, seen = Decider(Bundle.from_files(edited(files))), Stream(), []
     for signals in (SIGNALS, SIGNALS.with_scores({"self_consistency": 0.25})):
         assessment = decider.assess(stream, signals)
-        decider.commit(stream, assessment, False)
+        decider.commit(stream, assessment)
         seen += [assessment.risk, assessment.worth]
     assert seen == pytest.approx([0.525408, 0.433938, 0.98137, 0.811895], abs=1e-6)
 

@@ -51,7 +51,7 @@ def test_only_commit_changes_the_stream(bundle):
     before, fresh = copy.deepcopy(stream), decider.assess(stream, unclear).risk
     assessment = decider.assess(stream, bad)
     assert stream == before
-    decider.commit(stream, assessment, escalated=False)
+    decider.commit(stream, assessment)
     assert decider.assess(stream, unclear).risk > fresh + 0.1
 
 

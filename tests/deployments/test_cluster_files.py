@@ -18,11 +18,11 @@ from ray.autoscaler.sdk import get_docker_host_mount_location
 from ray.serve.schema import ServeDeploySchema
 
 from tests.support.model_shapes import SHAPES
+from veroic.config import GatewaySettings
 from veroic.engines.vllm_config import llm_config_fields
 from veroic.engines.vllm_fit import check_fit
+from veroic.environment import URL_VARIABLE
 from veroic.serving.autoscaling import POLICY
-from veroic.serving.config import GatewaySettings
-from veroic.serving.environment import URL_VARIABLE
 
 ROOT = Path(__file__).parents[2]
 LAUNCHER = yaml.safe_load((ROOT / "cluster.yaml").read_text())

@@ -1,15 +1,14 @@
-import asyncio
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from veroic.cascade.call import Call
+from veroic.coordinator.health import ModelWatch
 from veroic.engines.assembler import StreamAssembler
 from veroic.engines.protocol import EngineError
 from veroic.engines.replies import parse_completion, sse
-from veroic.serving.generation import LiveStream
-from veroic.serving.health import ModelWatch
 
 
 def chunk(delta, finish_reason=None):
@@ -86,7 +85,5 @@ async def test_a_stream_that_fails_after_output_did_work():
             raise EngineError("a late 400", 400)
 
     with pytest.raises(EngineError) as raised:
-        await LiveStream(Failing(), {}, {}, 5, ModelWatch(), keep_logprobs=False).relay(
-            lambda _: asyncio.sleep(0)
-        )
+        await Call(Failing(), {}, {}, 5, ModelWatch(), StreamAssembler()).hold()
     assert raised.value.worked

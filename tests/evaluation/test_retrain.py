@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tests.evaluation.rows import CONFIG, as_live, make_rows, sample_of, write_rows
 from tests.support.in_process import in_process
+from veroic.api.client import Client
 from veroic.control.bundle import Bundle, load_bundle, save_bundle
 from veroic.evaluation.retrain import (
     RetrainSettings,
@@ -16,7 +17,6 @@ from veroic.evaluation.retrain import (
     promote_winner,
     split_by_time,
 )
-from veroic.serving.client import Client
 from veroic.training.fit import fit
 
 JOB = Path(__file__).parents[2] / "jobs" / "retrain.py"

@@ -26,7 +26,7 @@ from ray.serve.context import _get_global_client
 from ray.serve.schema import ServeInstanceDetails
 
 from tests.support.gateway import free_port
-from veroic.serving.environment import ADMIN_KEY_VARIABLE, KEY_VARIABLE
+from veroic.environment import ADMIN_KEY_VARIABLE, KEY_VARIABLE
 from veroic.serving.local_ray import kill_processes, private_ray_environment, process_trees
 
 ROOT = Path(__file__).parents[2]

@@ -1,4 +1,4 @@
-"""The gateway and the Budget on a thread of this process, in front of URL engines.
+"""The gateway and the coordinator on a thread of this process, in front of URL engines.
 
 It starts in milliseconds, for tests that each need their own settings.
 """
@@ -15,15 +15,15 @@ from unittest.mock import patch
 import uvicorn
 
 from tests.support.gateway import ADMIN_KEY, Gateway, wait_until
-from veroic.serving import gateway as gateway_module
-from veroic.serving.budget import Budget
-from veroic.serving.config import GatewaySettings
-from veroic.serving.http import build_http_app
-from veroic.serving.link import BudgetAwayError
-from veroic.serving.preflight import preflight
+from veroic.api.app import build_http_app
+from veroic.cascade import runtime as runtime_module
+from veroic.config import GatewaySettings
+from veroic.coordinator.client import CoordinatorAwayError
+from veroic.coordinator.coordinator import Coordinator
+from veroic.coordinator.preflight import preflight
 
 
-class LocalBudget:
+class LocalCoordinator:
     """Copies what crosses it, as Ray does. A test can take it away, or slow it."""
 
     def __init__(self, budget):
@@ -33,7 +33,7 @@ class LocalBudget:
 
     async def __call__(self, method, *arguments, timeout=None):
         if self.is_away:
-            raise BudgetAwayError
+            raise CoordinatorAwayError
         reply = await getattr(self.budget, method)(*pickle.loads(pickle.dumps(arguments)))
         await asyncio.sleep(self.delay)
         return pickle.loads(pickle.dumps(reply))
@@ -48,13 +48,13 @@ def in_process(default, enhanced, *, env=None, **args):
         tempfile.TemporaryDirectory() as state,
         socket.create_server(("127.0.0.1", 0)) as listener,
         patch.dict(os.environ, {"VEROIC_ADMIN_KEY": ADMIN_KEY} | (env or {})),
-        patch.object(gateway_module, "WATCH_SECONDS", 0.01),
+        patch.object(runtime_module, "WATCH_SECONDS", 0.01),
     ):
         settings = GatewaySettings.parse({"state": state} | args, origin="args")
         files = preflight(settings, "127.0.0.1").to_files()
         handle = Gateway(f"http://127.0.0.1:{listener.getsockname()[1]}")
-        handle.budget = LocalBudget(Budget(settings, settings.state, files))
-        gateway = gateway_module.Gateway(settings, handle.budget, {})
+        handle.budget = LocalCoordinator(Coordinator(settings, settings.state, files))
+        gateway = runtime_module.Runtime(settings, handle.budget)
         config = uvicorn.Config(build_http_app(gateway), log_level="warning", ws="none")
         server = uvicorn.Server(config)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from veroic.serving.environment import URL_VARIABLE
+from veroic.environment import URL_VARIABLE
 
 Url = Annotated[str, Option(envvar=URL_VARIABLE, help="Where Veroic is running.")]
 Recordings = Annotated[list[str], Argument(help="Files or folders, by path or URI.")]

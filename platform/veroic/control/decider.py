@@ -75,16 +75,17 @@ class Decider:
         """Changes nothing, so it can run again once paid scores have been added."""
         return self.judge(stream, self.observe(signals))
 
+    def price(self, of_ledger: float) -> float:
+        """A frozen price belongs to the bundle that learned it, even where folds share a ledger."""
+        return of_ledger if self.pricing.frozen is None else self.pricing.frozen
+
     def wants_paid(self, assessment: Assessment, price: float) -> bool:
         """Whether the paid signals could plausibly carry the worth across the price."""
         paid = self.bundle.paid
         if paid is None or assessment.evidence.paid:
             return False
-        return paid.always or -paid.fall < price - assessment.worth <= paid.rise
+        return paid.always or -paid.fall < self.price(price) - assessment.worth <= paid.rise
 
-    def is_candidate(self, assessment: Assessment, price: float) -> bool:
-        return assessment.worth >= price
-
-    def commit(self, stream: Stream, assessment: Assessment, escalated: bool = False) -> None:
+    def commit(self, stream: Stream, assessment: Assessment) -> None:
         """Remember a decided request. Escalating changes no later draft, so it is not kept."""
         stream.push(assessment.risk, assessment.evidence.checks, self.bundle.memory.window)

@@ -1,12 +1,27 @@
-"""The served controller over recorded rows, in the order of the gateway's own steps."""
+"""Drives the policy over recorded rows, against a ledger in this process."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
-from veroic.control.decider import Assessment, Decider, Stream
+from veroic.control.decider import Decider, Stream
 from veroic.control.ledger import ONE_CREDIT, Allowance, Ledger
 from veroic.control.observation import Evidence
+from veroic.control.policy import (
+    Action,
+    Answer,
+    Buy,
+    Failed,
+    Finished,
+    Granted,
+    Outlook,
+    Policy,
+    Refused,
+    Reserve,
+    Scored,
+    State,
+)
+from veroic.control.reasons import Reason
 from veroic.signals.types import Signals
 
 
@@ -49,37 +64,50 @@ class Replay:
 
     def step(self, row: Observed) -> Outcome:
         """Decide one row as the gateway would."""
-        price = self.ledger.price
-        assessment = self.assess(
-            row, price, may_buy=self.ledger.credits + self.ledger.budget >= ONE_CREDIT
-        )
-        escalated = self._settle(assessment.worth, row.decider.is_candidate(assessment, price))
-        self.commit(row, assessment, escalated)
+        state, action = self.consider(row, self._outlook())
+        escalated = self._settle(Policy(row.decider), state, action)
+        assessment = state.assessment
+        assert assessment
         return Outcome(assessment.risk, assessment.worth, escalated, assessment.evidence.paid)
 
-    def offer(self, worth: float) -> bool:
-        """Whether a row escalates at a worth from elsewhere, under the same cap and price rule."""
-        return self._settle(worth, worth >= self.ledger.price)
+    def step_without_draft(self, decider: Decider) -> Outcome:
+        """Decide a row that the small model did not answer."""
+        policy, state = Policy(decider), self._new_state(decider, None)
+        action = policy.step(state, Failed(self._outlook(), Reason.DEFAULT_FAILED))
+        return Outcome(1.0, 0.0, self._settle(policy, state, action), bought=False)
 
-    def assess(self, row: Observed, price: float, *, may_buy: bool = True) -> Assessment:
-        """The row's assessment, after any paid signals that the served rule buys at this price."""
-        decider, stream = row.decider, self._streams[row.stream]
-        assessment = decider.judge(stream, row.free)
+    def offer(self, worth: float) -> bool:
+        """Whether a baseline's row escalates at its worth, under the same cap and price rule."""
+        is_wanted = worth >= self.ledger.price
+        self.ledger.earn(1, (worth,))
+        return is_wanted and self.ledger.reserve()
+
+    def consider(self, row: Observed, outlook: Outlook) -> tuple[State, Action]:
+        """The policy's steps up to where it would ask the ledger."""
+        policy, state = Policy(row.decider), self._new_state(row.decider, row.stream)
+        action = policy.step(state, Finished(outlook, row.free, can_buy=row.paid is not None))
+        if isinstance(action, Buy):
+            action = policy.step(state, Scored(outlook, row.paid or row.free))
+        return state, action
+
+    def _settle(self, policy: Policy, state: State, action: Action) -> bool:
+        self._earn(state)
+        if isinstance(action, Reserve):
+            is_granted = self.ledger.reserve()
+            action = policy.step(state, Granted() if is_granted else Refused(Reason.NO_CREDIT))
+            self._earn(state)
+        assert isinstance(action, Answer)
+        return action.route == "enhanced"
+
+    def _earn(self, state: State) -> None:
+        if (worth := state.take_demand()) is not None:
+            self.ledger.earn(1, (worth,))
+
+    def _outlook(self) -> Outlook:
+        has_credit = self.ledger.credits + self.ledger.budget >= ONE_CREDIT
+        return Outlook(self.ledger.price, shortage=None if has_credit else Reason.NO_CREDIT)
+
+    def _new_state(self, decider: Decider, stream: Hashable) -> State:
         if self._paid_allowance is None:
             self._paid_allowance = decider.new_paid_allowance(self.ledger.budget)
-        self._paid_allowance.earn()
-        if (
-            may_buy
-            and row.paid
-            and decider.wants_paid(assessment, price)
-            and self._paid_allowance.take()
-        ):
-            return decider.judge(stream, row.paid)
-        return assessment
-
-    def commit(self, row: Observed, assessment: Assessment, escalated: bool) -> None:
-        row.decider.commit(self._streams[row.stream], assessment, escalated)
-
-    def _settle(self, worth: float, is_candidate: bool) -> bool:
-        self.ledger.earn(1, (worth,))
-        return is_candidate and self.ledger.reserve()
+        return State(self._streams[stream], self._paid_allowance)

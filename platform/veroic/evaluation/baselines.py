@@ -14,7 +14,7 @@ from veroic.control.logistic import sigmoid
 from veroic.control.observation import Evidence
 from veroic.control.price import Pricing
 from veroic.control.replay import Observed
-from veroic.evaluation.folds import Fold, FoldDecider
+from veroic.evaluation.folds import Fold
 from veroic.evaluation.intervals import Floats, weighted_mean
 from veroic.evaluation.methods import NO_FLOOR, ByRule, ByScore, Method, Served
 from veroic.evaluation.outcomes import Outcomes
@@ -80,7 +80,7 @@ def without_adaptive_policy(served: Sequence[Observed], budget: float) -> Method
 
 def without_memory(served: Sequence[Observed]) -> Served:
     def forget(bundle: Bundle) -> Decider:
-        return FoldDecider(structs.replace(bundle, memory=Memory(bundle.memory.base_risk)))
+        return Decider(structs.replace(bundle, memory=Memory(bundle.memory.base_risk)))
 
     return _judged_by(served, forget)
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold
 
 from veroic.control.bundle import Bundle
-from veroic.control.decider import Assessment, Decider
+from veroic.control.decider import Decider
 from veroic.control.replay import Observed
 from veroic.errors import VeroicError
 from veroic.evaluation.config import MAX_FOLDS
@@ -89,26 +89,13 @@ def train_fold(train: Train, dataset: Dataset, fold: Fold) -> Trained:
         ) from None
 
 
-class FoldDecider(Decider):
-    """The folds share one ledger, but a frozen price belongs to the bundle that learned it."""
-
-    def wants_paid(self, assessment: Assessment, price: float) -> bool:
-        return super().wants_paid(assessment, self._own(price))
-
-    def is_candidate(self, assessment: Assessment, price: float) -> bool:
-        return super().is_candidate(assessment, self._own(price))
-
-    def _own(self, price: float) -> float:
-        return price if self.pricing.frozen is None else self.pricing.frozen
-
-
 def observe(
     dataset: Dataset, tests: Sequence[Indices], bundles: Sequence[Bundle]
 ) -> list[Observed]:
     """Every row, as seen by the bundle of the fold that held it out."""
     deciders = np.empty(len(dataset), object)
     for rows, bundle in zip(tests, bundles, strict=True):
-        deciders[rows] = FoldDecider(bundle)
+        deciders[rows] = Decider(bundle)
     return [
         Observed.of(decider, example.signals, example.paid, example.stream)
         for decider, example in zip(deciders, dataset.examples, strict=True)

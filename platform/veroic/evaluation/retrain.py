@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct, structs
 from pydantic import Field
 
+from veroic.api.client import Client
 from veroic.control.bundle import Bundle, load_bundle, save_bundle
 from veroic.control.bundle_files import BUNDLE
 from veroic.errors import VeroicError
@@ -18,7 +19,6 @@ from veroic.evaluation.methods import Passes, Served
 from veroic.evaluation.outcomes import Sample
 from veroic.evaluation.results import Measure
 from veroic.evaluation.traffic import Indices
-from veroic.serving.client import Client
 from veroic.settings import Settings
 from veroic.training.dataset import Dataset
 from veroic.training.sufficiency import shortfall

@@ -1,1 +1,1 @@
-"""The HTTP API and the Serve application."""
+"""All of Ray: the application, its deployments and pools, autoscaling, metrics and launch."""

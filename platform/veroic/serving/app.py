@@ -5,18 +5,18 @@ from typing import Any
 from ray import serve
 from ray.serve.config import BackpressureConfig, DeploymentActorConfig
 
+from veroic.config import POOL_NAMES, GatewaySettings
+from veroic.coordinator.preflight import preflight
+from veroic.coordinator.sync_protocol import BUDGET_ACTOR
 from veroic.engines.config import Role
 from veroic.engines.url import MAX_REPLY_BYTES
 from veroic.engines.vllm_config import share_gpus
 from veroic.serving import vllm_pool
 from veroic.serving.autoscaling import load_autoscaling, pool_autoscaling
 from veroic.serving.budget_actor import BudgetActor
-from veroic.serving.config import POOL_NAMES, GatewaySettings
 from veroic.serving.controller import Controller
-from veroic.serving.messages import BUDGET_ACTOR
 from veroic.serving.pools import EmbeddedPool, Pool
-from veroic.serving.preflight import preflight
-from veroic.serving.serve_internals import listening_address
+from veroic.serving.ray_private import HEAD_NODE_RESOURCE, listening_address
 
 CONTROLLER_TARGET_REQUESTS = 128
 VLLM_CONCURRENCY = 32
@@ -24,7 +24,7 @@ REPLAY_CONCURRENCY = 8
 # Serve's own limit sits above Veroic's, so that a refusal comes in OpenAI's shape.
 CONTROLLER_SPARE_REQUESTS = 1024
 # The head's loss is the cluster's, so a ledger kept on its disk is never mistaken for a new one.
-ON_HEAD_NODE = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
+ON_HEAD_NODE = {"num_cpus": 0, "resources": {HEAD_NODE_RESOURCE: 0.001}}
 
 
 def build(args: dict[str, Any]) -> serve.Application:

@@ -1,4 +1,4 @@
-"""The Budget as a Ray actor, which Serve keeps alive beside the Controller."""
+"""The Budget actor: the coordinator on Ray, which Serve keeps alive beside the Controller."""
 
 import asyncio
 import logging
@@ -10,27 +10,29 @@ from ray import serve
 from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
 
+from veroic.background import repeat
+from veroic.config import POOL_NAMES, GatewaySettings
+from veroic.coordinator.coordinator import Coordinator
+from veroic.coordinator.preflight import check_exposure
 from veroic.engines.config import Role
-from veroic.serving.background import repeat
-from veroic.serving.budget import Budget
-from veroic.serving.config import POOL_NAMES, GatewaySettings
+from veroic.serving.logs import log_with_serve
 from veroic.serving.metrics import LedgerGauges
-from veroic.serving.preflight import check_exposure
-from veroic.serving.serve_internals import listening_address
+from veroic.serving.ray_private import listening_address
 
 POLL_SECONDS = 1.0
 _SERVING_STATES = ("RUNNING", "RECOVERING", "UPDATING", "PENDING_MIGRATION")
 
 
 @ray.remote
-class BudgetActor(Budget):
+class BudgetActor(Coordinator):
     async def __init__(  # type: ignore[misc]  # Ray awaits it on the actor's loop.
         self, settings: GatewaySettings, state_uri: str, bundle_files: Mapping[str, bytes]
     ) -> None:
-        Budget.__init__(self, settings, state_uri, bundle_files)
+        log_with_serve()
+        Coordinator.__init__(self, settings, state_uri, bundle_files)
         # The builder may have run on another node, with other keys in its environment.
         host, _ = await asyncio.to_thread(listening_address)
-        check_exposure(self._roster.keyring, host)
+        check_exposure(self._directory.keyring, host)
         self._application = serve.get_deployment_actor_context().deployment_id.app_name
         self.pool_replicas = await asyncio.to_thread(self._count_replicas)
         self._gauges = LedgerGauges()
@@ -48,7 +50,7 @@ class BudgetActor(Budget):
         try:
             deployments = serve.status().applications[self._application].deployments
         except (RayError, RayServeException, KeyError):
-            logging.getLogger("ray.serve").warning("Serve's status is unavailable.")
+            logging.getLogger(__name__).warning("Serve's status is unavailable.")
             return self.pool_replicas
         counts = dict(self.pool_replicas)
         for role in self._settings.deployed_roles:

@@ -11,13 +11,15 @@ from ray import serve
 from ray.exceptions import RayError, RayTaskError
 from ray.serve.handle import DeploymentHandle
 
+from veroic.api.app import build_http_app
+from veroic.cascade.runtime import Runtime
+from veroic.config import GatewaySettings
+from veroic.coordinator.client import CoordinatorAwayError
+from veroic.coordinator.sync_protocol import BUDGET_ACTOR
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
-from veroic.serving.config import GatewaySettings
-from veroic.serving.gateway import Gateway
-from veroic.serving.http import build_http_app
-from veroic.serving.link import BudgetAwayError
-from veroic.serving.messages import BUDGET_ACTOR
+from veroic.serving.logs import log_with_serve
+from veroic.serving.metrics import RequestMetrics
 from veroic.serving.pools import PoolEngine
 
 GC_THRESHOLD = 5_000
@@ -38,10 +40,10 @@ class BudgetCaller:
         except RayTaskError as error:
             if isinstance(error.cause, VeroicError):
                 raise error.cause from None
-            raise BudgetAwayError from error
+            raise CoordinatorAwayError from error
         except (RayError, ValueError, TimeoutError) as error:
             self._actor = None
-            raise BudgetAwayError from error
+            raise CoordinatorAwayError from error
 
 
 @serve.ingress()
@@ -49,23 +51,24 @@ class Controller:
     async def __init__(  # type: ignore[misc]  # Serve awaits it.
         self, settings: GatewaySettings, pools: Mapping[Role, DeploymentHandle[Any]]
     ) -> None:
+        log_with_serve()
         engines = {
             role: partial(
                 PoolEngine, role, handle, is_always_on=settings.pool(role).replicas.min > 0
             )
             for role, handle in pools.items()
         }
-        self._gateway = Gateway(settings, BudgetCaller(), engines)
-        await self._gateway.start()
+        self._runtime = Runtime(settings, BudgetCaller(), engines, RequestMetrics())
+        await self._runtime.start()
         # Open requests hold thousands of objects, so at Python's 700 the collector never rests.
         gc.set_threshold(GC_THRESHOLD)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        return build_http_app(self._gateway)
+        return build_http_app(self._runtime)
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
-        return self._gateway.models.gate.take_stats()
+        return self._runtime.models.admission.take_stats()
 
     async def __del__(self) -> None:
-        if hasattr(self, "_gateway"):
-            await self._gateway.close()
+        if hasattr(self, "_runtime"):
+            await self._runtime.close()

@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from veroic.api.client import Client
+from veroic.coordinator.preflight import preflight, unmeasured_signals
 from veroic.engines.download import download_model
 from veroic.errors import VeroicError
-from veroic.serving.client import Client
+from veroic.serving.haproxy_paths import private_haproxy_paths
 from veroic.serving.local_ray import joins_cluster, ray_session
-from veroic.serving.preflight import preflight, unmeasured_signals
-from veroic.serving.proxies import SETUP_HOOK, private_haproxy_paths
+from veroic.serving.ray_private import SETUP_HOOK, deploy
 from veroic.serving.serve_file import ServeFile
 
 POLL_SECONDS = 0.25
@@ -38,9 +39,7 @@ def run_gateway(
     with private_haproxy_paths() as paths, ray_session(env=paths, setup_hook=SETUP_HOOK):
         from ray import serve
 
-        from veroic.serving.serve_internals import deploy
-
-        logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.WARNING)
+        logging.getLogger(__name__).addFilter(lambda record: record.levelno >= logging.WARNING)
         config = file.to_schema(is_checked=not joins_cluster())
         serve.start(
             proxy_location=config.proxy_location,

@@ -8,19 +8,16 @@ import logging
 import os
 import secrets
 import signal
-import site
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import psutil
 
 from veroic.errors import VeroicError
+from veroic.serving import ray_private
 
 # Requests and rows are small. Ray's default maps 30% of memory, and warns where /dev/shm is less.
 OBJECT_STORE_SHARE = 0.1
@@ -67,7 +64,7 @@ def ray_session(
         yield
         return
     with contextlib.ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, env or {}))
+        stack.enter_context(ray_private.environment(env or {}))
         joining = joins_cluster()
         if not joining:
             stack.enter_context(private_ray_environment())
@@ -140,50 +137,8 @@ def private_ray_environment() -> Iterator[None]:
     """Make any Ray started in the block need a token, stay on loopback and contact nobody."""
     token = os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)
     variables = _DEFAULT_ENV | dict(os.environ) | _PRIVATE_ENV
-    try:
-        with patch.dict(os.environ, variables, RAY_AUTH_TOKEN=token):
-            from ray._private import ray_constants
-
-            _reload_authentication()
-            with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False), _no_cloud_probe():
-                yield
-    finally:
-        _reload_authentication()
-
-
-def _reload_authentication() -> None:
-    """Ray caches its mode and token, and may have been imported before they were set."""
-    from ray import _raylet
-
-    _raylet.Config.initialize("")  # type: ignore[attr-defined]
-    _raylet.AuthenticationTokenLoader.instance().reset_cache()  # type: ignore[attr-defined]
-
-
-@contextlib.contextmanager
-def _no_cloud_probe() -> Iterator[None]:
-    """Give Ray's API server, and no other process, a home folder that says "not on a cloud".
-
-    Without `~/ray_bootstrap_config.yaml` that server asks the clouds' metadata addresses where it
-    is, and under `ray start` it reports that reports are off. This can go once Ray's
-    `UsageStatsHead.run` does neither with RAY_USAGE_STATS_ENABLED=0.
-    """
-    from ray._private import services
-
-    start_api_server = services.start_api_server
-    with tempfile.TemporaryDirectory(prefix="veroic-ray-") as home:
-        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-
-        def start_at_home(*args: Any, **kwargs: Any) -> Any:
-            with patch.dict(
-                os.environ,
-                HOME=home,
-                PYTHONUSERBASE=site.getuserbase(),
-                RAY_USAGE_STATS_REPORT_URL="file:///dev/null",  # `requests` opens no such URL.
-            ):
-                return start_api_server(*args, **kwargs)
-
-        with patch.object(services, "start_api_server", start_at_home):
-            yield
+    with ray_private.on_loopback(variables | {"RAY_AUTH_TOKEN": token}):
+        yield
 
 
 def _object_store_bytes() -> int:

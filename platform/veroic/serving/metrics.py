@@ -6,13 +6,14 @@ from typing import Any
 
 from ray.serve.metrics import Counter, Gauge, Histogram
 
-from veroic.serving.accounts import Accounts
-from veroic.serving.tally import Tally
+from veroic.cascade.bookkeeping import Metrics
+from veroic.coordinator.accounts import Accounts
+from veroic.coordinator.counters import Counters
 
 _LATENCY_EDGES_S = [0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300]
 _RISK_EDGES = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 
-# Tally key -> the counter's name, its description, and the labels of the key's other parts.
+# Counters key -> the counter's name, its description, and the labels of the key's other parts.
 _COUNTERS = {
     "answers": ("veroic_requests", "Answered requests.", ("route", "reason")),
     "errors": ("veroic_errors", "Requests that ended in an error.", ("status",)),
@@ -28,7 +29,7 @@ def _tag_keys(*labels: str) -> Any:
     return ("tenant", *labels)
 
 
-class RequestMetrics:
+class RequestMetrics(Metrics):
     """A Controller replica's. They are fed in batches, off the request's path."""
 
     def __init__(self) -> None:
@@ -42,13 +43,13 @@ class RequestMetrics:
         )
         self._observed: dict[tuple[Histogram, str, str | None], list[float]] = defaultdict(list)
 
-    def publish(self, tenant: str, tally: Tally) -> None:
+    def publish(self, tenant: str, counters: Counters) -> None:
         while self._observed:
             (histogram, owner, route), values = self._observed.popitem()
             tags = {"tenant": owner, "route": route} if route else {"tenant": owner}
             for value in values:
                 histogram.observe(value, tags)
-        for (kind, *parts), value in tally.items():
+        for (kind, *parts), value in counters.items():
             if value > 0 and kind in self._counters:
                 counter, labels = self._counters[kind]
                 counter.inc(value, dict(zip(labels, parts, strict=True), tenant=tenant))

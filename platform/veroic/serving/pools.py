@@ -12,10 +12,11 @@ from ray.exceptions import RayError
 from ray.serve.exceptions import BackPressureError, DeploymentUnavailableError, RayServeException
 from ray.serve.handle import DeploymentHandle
 
+from veroic.cascade.admission import POOL_COLD
 from veroic.engines.build import build_engine
 from veroic.engines.config import EngineSettings, Role
 from veroic.engines.protocol import EngineError, Headers
-from veroic.serving.gate import POOL_COLD
+from veroic.serving.ray_private import by_grpc
 from veroic.text.chat import Json
 
 T = TypeVar("T")
@@ -88,10 +89,9 @@ class PoolEngine:
         self._role = role
         self._count_replicas = count_replicas
         self._model: str | None = None
-        # By gRPC, a reply does not pass through the object store.
-        self._ready = handle.options(method_name="ready", _by_reference=False)
-        self._complete = handle.options(method_name="complete", _by_reference=False)
-        self._stream = handle.options(method_name="stream", _by_reference=False, stream=True)
+        self._ready = by_grpc(handle, method_name="ready")
+        self._complete = by_grpc(handle, method_name="complete")
+        self._stream = by_grpc(handle, method_name="stream", stream=True)
 
     async def ready(self) -> str:
         self._require_replica()

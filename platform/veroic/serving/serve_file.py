@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from veroic.config import GatewaySettings
 from veroic.errors import VeroicError
 from veroic.presets import DEPLOYMENTS
-from veroic.serving.config import GatewaySettings
 from veroic.settings import describe_faults, find_file, read_yaml, refuse_unknown_keys
 from veroic.text.chat import Json
 

@@ -3,8 +3,8 @@
 from ray.serve.llm import LLMConfig
 from ray.serve.llm.deployment import LLMServer
 
-from veroic.engines.vllm_engine import VllmEngine
 from veroic.serving.pools import Pool
+from veroic.serving.vllm_engine import VllmEngine
 
 
 class VllmPool(LLMServer, Pool):

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from veroic.cli.options import Url
+from veroic.environment import DEFAULT_URL
 from veroic.errors import VeroicError
-from veroic.serving.environment import DEFAULT_URL
 
 
 def ask(
@@ -16,8 +16,8 @@ def ask(
     max_tokens: Annotated[int | None, Option(min=1, help="The longest answer.")] = None,
 ) -> None:
     """Ask a running Veroic, and show the answer, its risk, its route and why."""
-    from veroic.serving.client import Client
-    from veroic.serving.reasons import REASONS
+    from veroic.api.client import Client
+    from veroic.control.reasons import REASONS
 
     request = {"messages": [{"role": "user", "content": question}], "temperature": 0}
     reply = Client(url).ask(request | {"max_tokens": max_tokens} if max_tokens else request)

@@ -48,11 +48,9 @@ def decide(
             replay = tenants[row.tenant]
             if row.has_draft:
                 outcome = replay.step(Observed.of(decider, signals, paid, row.stream))
-                risk, escalated = outcome.risk, outcome.escalated
             else:
-                # As in the gateway: any credit pays for it, and the belief is untouched.
-                replay.ledger.earn(1)
-                risk, escalated = 1.0, replay.ledger.reserve()
+                outcome = replay.step_without_draft(decider)
+            risk, escalated = outcome.risk, outcome.escalated
             line = {"id": row.id, "risk": risk, "route": "enhanced" if escalated else "default"}
             print(json.dumps(line if row.has_draft else line | {"error": row.default.error}))
             num_rows += 1

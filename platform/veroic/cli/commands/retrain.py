@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from veroic.cli.options import TrainingPreset, Url, print_json
-from veroic.serving.environment import DEFAULT_URL
+from veroic.environment import DEFAULT_URL
 
 
 def retrain(
@@ -28,6 +28,7 @@ def retrain(
 
     import msgspec
 
+    from veroic.api.client import Client
     from veroic.cli.progress import progress_bar
     from veroic.control.bundle import Bundle
     from veroic.control.bundle_files import BUNDLE
@@ -35,7 +36,6 @@ def retrain(
     from veroic.evaluation.folds import training
     from veroic.evaluation.outcomes import Sample
     from veroic.evaluation.retrain import RetrainSettings, challenge, keep, promote_winner
-    from veroic.serving.client import Client
     from veroic.training.config import load_config
     from veroic.training.dataset import Dataset
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from typer import BadParameter, Option
 
 from veroic.cli.options import Url, print_json
-from veroic.serving.environment import DEFAULT_URL
+from veroic.environment import DEFAULT_URL
 
 
 def set_(
@@ -19,7 +19,7 @@ def set_(
     url: Url = DEFAULT_URL,
 ) -> None:
     """Change the budget or force a route, on all replicas. Needs VEROIC_ADMIN_KEY."""
-    from veroic.serving.client import Client
+    from veroic.api.client import Client
 
     if budget is None and route is None:
         raise BadParameter("give --budget, --route or both")

@@ -8,7 +8,6 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import ray
@@ -16,9 +15,9 @@ import torch
 from ray.rllib.algorithms.ppo import PPOConfig
 from ray.rllib.core import DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
-from ray.tune.trainable import trainable
 
 from veroic.control.network import Array
+from veroic.serving.ray_private import rllib_logs_in
 from veroic.training.config import TrainingConfig
 from veroic.training.rllib.environment import EscalationEnv, Rows
 from veroic.training.rllib.layout import Layout
@@ -102,8 +101,7 @@ class Session:
         self._num_threads = torch.get_num_threads()
         torch.set_num_threads(1)
         self._logs = tempfile.TemporaryDirectory(prefix="veroic-rllib-")
-        # An Algorithm takes no folder for its logs, and would leave one in ~/ray_results.
-        with _quietly(), patch.object(trainable, "DEFAULT_STORAGE_PATH", self._logs.name):
+        with _quietly(), rllib_logs_in(self._logs.name):
             self._algorithm = ppo_config(config, layout).build_algo()
         learners = self._algorithm.learner_group.foreach_learner(lambda learner: learner)
         self._learner = next(iter(learners)).get()

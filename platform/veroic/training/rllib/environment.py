@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veroic.control.network import Array
+from veroic.control.policy import Outlook
 from veroic.control.replay import Observed, Replay
 from veroic.training.rllib.layout import LABEL_WEIGHT, PRICE, WRONG, Layout
 
@@ -59,7 +60,6 @@ class EscalationEnv(gymnasium.Env[Observation, np.int64]):
     def step(self, action: np.int64) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         escalated = bool(action)
         reward = float(self._rows.rewards[self._index]) - self._price if escalated else 0.0
-        self._replay.commit(self._rows.observed[self._index], self._assessment, escalated)
         self._spent += escalated * self._gamma**self._time
         self._time += 1
         return self._observe(), reward, False, self._time >= self._length, {}
@@ -73,13 +73,14 @@ class EscalationEnv(gymnasium.Env[Observation, np.int64]):
         rows, layout = self._rows, self._layout
         self._index = index = (self._start + self._time) % len(rows.observed)
         row = rows.observed[index]
-        self._assessment = self._replay.assess(row, self._price)
-        evidence = self._assessment.evidence
+        state, _ = self._replay.consider(row, Outlook(self._price))
+        assert state.assessment  # The learner's action stands in for the policy's last one.
+        evidence = state.assessment.evidence
         observation = np.zeros(layout.size, np.float32)
         observation[PRICE] = self._price
         observation[WRONG] = rows.wrong[index]
         observation[LABEL_WEIGHT] = rows.label_weights[index]
-        inputs = row.decider.actor_inputs(evidence, self._assessment.risk)
+        inputs = row.decider.actor_inputs(evidence, state.assessment.risk)
         observation[layout.actor][: len(inputs)] = inputs
         if layout.num_encoder_inputs:
             start = layout.encoder_start(evidence.paid)

@@ -1,0 +1,1 @@
+"""HTTP. It only translates requests, and the events of their runs."""

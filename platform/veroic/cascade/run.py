@@ -1,0 +1,307 @@
+"""A request's whole run. It carries out what `Policy.step` decides, and yields the answer."""
+
+import asyncio
+import math
+from collections.abc import AsyncGenerator, Coroutine
+from contextlib import suppress
+
+from veroic.cascade.bookkeeping import Bookkeeper
+from veroic.cascade.call import Call
+from veroic.cascade.events import Delta, Done, Event, Started
+from veroic.cascade.lease import Lease
+from veroic.cascade.models import Models
+from veroic.cascade.screen import Screen, is_empty, withheld
+from veroic.cascade.turn import Turn
+from veroic.config import GatewaySettings
+from veroic.control import policy
+from veroic.control.policy import Answer, Buy, Continue, Draft, Outlook, Reserve, State
+from veroic.control.reasons import Reason
+from veroic.coordinator.client import CoordinatorClient
+from veroic.coordinator.health import failure_kind
+from veroic.coordinator.sync_protocol import Entry
+from veroic.engines.faults import TIMED_OUT
+from veroic.engines.protocol import EngineError
+from veroic.signals.paid import can_score, paid_scores
+from veroic.signals.signal_set import SignalSet
+from veroic.text.chat import Route
+
+STALLED_WAIT_SECONDS = 1.0
+"""How long a ready draft waits for the call that finds out whether a stalled model is back."""
+
+_FAILURE_REASONS = {
+    "stalling": Reason.ENHANCED_TIMEOUT,
+    "rate_limited": Reason.ENHANCED_FULL,
+    "refusing": Reason.ENHANCED_REJECTED,
+}
+
+
+class Cascade:
+    def __init__(
+        self,
+        settings: GatewaySettings,
+        models: Models,
+        coordinator: CoordinatorClient,
+        books: Bookkeeper,
+    ) -> None:
+        self._settings = settings
+        self._models = models
+        self._admission = models.admission
+        self._coordinator = coordinator
+        self._books = books
+        self._signals = SignalSet(settings.signals)
+        self._screen = Screen(settings.signals.patterns)
+        # Whether a credit pays for a call. In other shadow trials it is only counted.
+        self._calls_enhanced = settings.shadow is None or (
+            settings.shadow == "default" and settings.record is not None
+        )
+        self._background: set[asyncio.Task[None]] = set()
+
+    async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
+        """Raises an `ApiError` where there is no answer. Closing it stops the models' work."""
+        step, state, lease = turn.policy.step, turn.state, None
+        try:
+            # 1. Decide.
+            action = step(state, self._arrival(turn))
+            while not isinstance(action, Answer):
+                event: policy.Event
+                match action:
+                    case Draft(is_held):
+                        event = await self._draft(turn, is_held)
+                    case Continue(reason):
+                        turn.reason, turn.is_live = reason, True
+                        yield Started()
+                        async for choices in turn.calls["default"].deltas():
+                            yield Delta(choices)
+                        event = await self._score(turn)
+                    case Buy(signals):
+                        event = await self._buy(turn, signals)
+                    case Reserve():
+                        self._earn(turn, state)
+                        lease = Lease(turn, self._admission, self._coordinator)
+                        event = await self._reserve(lease)
+                action = step(state, event)
+            if state.assessment:
+                turn.risk = state.assessment.risk
+
+            # 2. Call the model that answers, unless its draft is the answer.
+            if state.is_trial:
+                turn.shadow = action
+                turn.tenant.counters["shadow_escalations",] += state.is_granted
+                if state.is_granted and self._calls_enhanced:
+                    assert lease
+                    self._escalate_in_shadow(turn, lease)
+                elif lease:
+                    lease.close()
+                action = Answer(self._settings.shadow or "default", Reason.SHADOW)
+            elif state.is_granted:
+                assert lease
+                if failure := await self._escalate(turn, lease):
+                    action = step(state, policy.Failed(self._outlook(turn), failure))
+                    assert isinstance(action, Answer)
+            elif not turn.has_drafted:
+                await self._pass_through(turn, action.route)
+            turn.route, turn.reason = action.route, action.reason
+            self._earn(turn, state)
+            if turn.draft_error and (turn.route == "default" or not turn.has_client):
+                self._books.count_decision(turn)
+                raise turn.draft_error
+
+            # 3. Deliver.
+            if turn.has_client:
+                call = turn.calls[turn.route]
+                if call.completion is None:
+                    turn.is_live = True
+                    yield Started()
+                    async for choices in call.deltas():
+                        yield Delta(choices)
+                done = self._finish(turn, call)
+                if not turn.is_live:
+                    yield Started()
+                yield done
+            else:
+                self._books.count_decision(turn)
+        finally:
+            if lease:
+                lease.close()
+            while turn.calls:
+                turn.calls.popitem()[1].close()
+
+    async def drain(self) -> None:
+        if self._background:
+            await asyncio.wait(self._background, timeout=self._settings.timeouts.drain_seconds)
+
+    def _arrival(self, turn: Turn) -> policy.Arrived:
+        outlook, forced = self._outlook(turn), self._coordinator.directives.route
+        if turn.pool:
+            return policy.Arrived(outlook, alias=turn.alias)
+        if not turn.has_client:  # The large model has answered, and the draft is on trial.
+            return policy.Arrived(outlook, shadow="default")
+        return policy.Arrived(outlook, turn.is_streamed, forced, turn.alias, self._settings.shadow)
+
+    def _outlook(self, turn: Turn) -> Outlook:
+        tenant, outlook = turn.tenant, Outlook(turn.tenant.price)
+        if self._coordinator.directives.route == "default":
+            outlook.ban = Reason.FORCED
+        elif not turn.chat.options.escalate:
+            outlook.ban = Reason.DECLINED
+        elif turn.chat.is_streamed and tenant.settings.live_streaming:
+            outlook.ban = Reason.LIVE_STREAMING
+        if not self._coordinator.is_connected:
+            outlook.shortage = Reason.BUDGET_UNAVAILABLE
+        elif not tenant.has_credit:
+            outlook.shortage = Reason.NO_CREDIT
+        if self._calls_enhanced:
+            outlook.obstacle = self._admission.obstacle(tenant.name)
+            outlook.is_refused = turn.has_drafted and self._admission.refuses(
+                tenant.name, turn.kind
+            )
+        return outlook
+
+    async def _draft(self, turn: Turn, is_held: bool) -> policy.Event:
+        """Nothing has been sent yet, so a failure of the server is retried once."""
+        turn.has_drafted = True
+        seconds = math.inf if self._screen else self._settings.max_hold_seconds * is_held
+        for is_retry in (False, True):
+            call = turn.calls["default"] = self._models.call(turn, "default", is_draft=True)
+            try:
+                await call.hold(seconds)
+            except EngineError as error:
+                turn.draft_error = error
+                if is_retry or error.status < 500 or error.code == TIMED_OUT:
+                    break
+            else:
+                turn.draft_error = None
+                return await self._score(turn) if call.completion else policy.Prefix()
+        failure = turn.draft_error
+        assert failure
+        if failure.status < 500 and not failure.is_context_overflow and turn.has_client:
+            raise failure
+        turn.risk = 1.0
+        reason = Reason.DEFAULT_OVERFLOW if failure.is_context_overflow else Reason.DEFAULT_FAILED
+        return policy.Failed(self._outlook(turn), reason)
+
+    async def _score(self, turn: Turn) -> policy.Finished:
+        chat, completion = turn.chat, turn.keep("default")
+        draft = completion.drafts[0]
+        turn.signals = await self._signals.observe(chat.body, draft, chat.options.tests)
+        paid_signals = turn.bundle.paid_signals
+        return policy.Finished(
+            self._outlook(turn),
+            turn.policy.decider.observe(turn.signals),
+            can_buy=bool(paid_signals) and can_score(paid_signals, draft),
+            is_blocked=self._screen.blocks(completion),
+        )
+
+    async def _buy(self, turn: Turn, signals: tuple[str, ...]) -> policy.Scored:
+        await asyncio.gather(*(self._models.buy(turn, signal) for signal in signals))
+        assert turn.signals
+        draft = turn.completions["default"].drafts[0]
+        scores = paid_scores(draft, samples=turn.samples, verifier=turn.verifier)
+        turn.signals = turn.signals.with_scores(scores)
+        return policy.Scored(self._outlook(turn), turn.policy.decider.observe(turn.signals))
+
+    def _earn(self, turn: Turn, state: State) -> None:
+        if (worth := state.take_demand()) is None:
+            return
+        tenant = turn.tenant
+        tenant.counters["decisions",] += 1
+        tenant.refund_allowance.earn()
+        self._coordinator.earn(tenant, worth)
+        self._admission.count_earned(tenant.budget)
+        if state.is_turned_away:
+            self._coordinator.enter(tenant, Entry.TURN_AWAY)
+            self._admission.count_unmet()
+
+    async def _reserve(self, lease: Lease) -> policy.Event:
+        if await lease.reserve():
+            return policy.Granted()
+        lease.close()
+        is_connected = self._coordinator.is_connected
+        return policy.Refused(Reason.NO_CREDIT if is_connected else Reason.BUDGET_UNAVAILABLE)
+
+    async def _escalate(self, turn: Turn, lease: Lease) -> Reason | None:
+        """Wait until the large model's answer can be sent, or say why the draft must stand."""
+        has_draft = turn.draft_error is None
+        call = turn.calls["enhanced"] = self._models.call(turn, "enhanced")
+        lease.pay_for(call.start())
+        is_stalled = has_draft and self._admission.is_stalled
+        try:
+            async with asyncio.timeout(STALLED_WAIT_SECONDS if is_stalled else None):
+                await self._hold(turn, call, self._settings.max_hold_seconds * has_draft)
+        except EngineError as error:
+            return _FAILURE_REASONS.get(failure_kind(error), Reason.ENHANCED_FAILED)
+        except TimeoutError:
+            del turn.calls["enhanced"]  # It goes on without the client, to learn how it ends.
+            return Reason.ENHANCED_DOWN
+        if call.completion and has_draft:
+            if is_empty(call.completion):
+                turn.count_tokens("enhanced", call.completion.usage)
+                return Reason.ENHANCED_EMPTY
+            if self._screen.blocks(turn.keep("enhanced")):
+                return Reason.ENHANCED_BLOCKED
+        return None
+
+    async def _pass_through(self, turn: Turn, route: Route) -> None:
+        """One model's answer, outside the budget and the belief."""
+        call = turn.calls[route] = self._models.call(turn, turn.pool or route)
+        if route == "enhanced":
+            Lease(turn, self._admission, self._coordinator).pay_for(call.start())
+        await self._hold(turn, call, 0)
+
+    async def _hold(self, turn: Turn, call: Call, seconds: float) -> None:
+        """An answer that the operator's patterns apply to is held to its end."""
+        if self._screen and not turn.pool:
+            await call.hold()
+        else:
+            await call.hold(seconds, until_answer=True)
+
+    def _finish(self, turn: Turn, call: Call) -> Done:
+        completion, stream = turn.keep(turn.route), call.assembler
+        is_shadowed = turn.reason is Reason.SHADOW and not turn.has_drafted
+        rest = stream.drain() + stream.endings() if stream else []
+        if not turn.pool:
+            if self._screen.blocks(completion):
+                turn.reason, (completion, rest) = Reason.BLOCKED, withheld(completion)
+            self._books.count_answer(turn)
+        done = Done(completion, turn.report(completion.body.get("model")), rest)
+        if is_shadowed:
+            self._draft_in_shadow(turn)
+        elif turn.has_drafted:
+            self._books.count_decision(turn)
+        return done
+
+    def _draft_in_shadow(self, answered: Turn) -> None:
+        turn = answered.without_client()
+
+        async def decide() -> None:
+            with suppress(EngineError):
+                async for _ in self.run(turn):
+                    pass
+
+        if len(self._background) < self._settings.limits.max_open_requests:
+            self._in_background(decide())
+        else:
+            turn.draft_error = EngineError("too many drafts are open")
+            self._books.count_decision(turn)
+
+    def _escalate_in_shadow(self, turn: Turn, lease: Lease) -> None:
+        """For the recording, which waits for this call."""
+        unseen = turn.without_client()
+        call = unseen.calls["enhanced"] = self._models.call(unseen, "enhanced")
+        lease.pay_for(call.start())
+
+        async def record() -> None:
+            try:
+                await call.hold()
+                unseen.keep("enhanced")
+            except EngineError:
+                unseen.state.propensity = 0
+            unseen.reason = Reason.SHADOW
+            self._books.count_decision(unseen)
+
+        self._in_background(record())
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)

@@ -1,0 +1,153 @@
+"""One request on its way through the gateway, and what has been learned of it so far."""
+
+import time
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+
+from veroic.cascade.call import Call
+from veroic.cascade.request import ChatRequest
+from veroic.config import GatewaySettings
+from veroic.control.bundle import Bundle
+from veroic.control.policy import Answer, Policy, Routing, State
+from veroic.control.reasons import Reason
+from veroic.coordinator.tenant import Tenant
+from veroic.data.recording import Attempt, Decision, Recording
+from veroic.engines.config import Role
+from veroic.engines.protocol import EngineError, Headers
+from veroic.engines.replies import Completion, Usage
+from veroic.signals.types import PAID_SIGNALS, Signals
+from veroic.text.chat import Json, Route
+
+
+@dataclass(slots=True)
+class Turn:
+    id: str
+    chat: ChatRequest
+    tenant: Tenant
+    policy: Policy
+    headers: Headers
+    """Tracing headers, for the models."""
+    state: State
+    alias: Routing = "auto"
+    pool: Role | None = None
+    """For the admin's call to one pool, which is neither counted nor screened."""
+    has_client: bool = True
+    created: float = field(default_factory=time.time)
+    started: float = field(default_factory=time.perf_counter)
+
+    route: Route = "default"
+    reason: Reason = Reason.ACCEPTED
+    shadow: Answer | None = None
+    """In a shadow trial, the answer that the request would have had."""
+    is_live: bool = False
+    """Whether the client has part of the answer."""
+    has_drafted: bool = False
+    draft_error: EngineError | None = None
+    risk: float | None = None
+    signals: Signals | None = None
+    samples: list[str] = field(default_factory=list)
+    verifier: float | None = None
+    calls: dict[Route, Call] = field(default_factory=dict)
+    completions: dict[Route, Completion] = field(default_factory=dict)
+    tokens: dict[str, Usage] = field(default_factory=dict)
+    is_counted: bool = False
+    """Whether its decision is in the books, or left to a turn without the client."""
+
+    @property
+    def bundle(self) -> Bundle:
+        return self.policy.decider.bundle
+
+    @property
+    def is_streamed(self) -> bool:
+        return self.chat.is_streamed and self.has_client
+
+    def without_client(self) -> "Turn":
+        """For a shadow trial's work, which goes on after the answer."""
+        self.is_counted = True
+        return replace(
+            self,
+            has_client=False,
+            is_counted=False,
+            calls={},
+            completions=self.completions.copy(),
+            tokens=self.tokens.copy(),
+        )
+
+    def kind(self) -> Hashable:
+        """What a model's refusals tend to have in common: fields, roles, parts, size, faults."""
+        messages, checks = self.chat.body["messages"], self.signals.checks if self.signals else {}
+        contents = (each.get("content") for each in messages)
+        parts = (part for content in contents if isinstance(content, list) for part in content)
+        return hash(
+            (
+                frozenset(self.chat.body),
+                frozenset((each["role"], *each) for each in messages),
+                frozenset(str(part.get("type")) for part in parts),
+                self.chat.num_bytes.bit_length() // 2,
+                frozenset(name for name, passed in checks.items() if not passed),
+            )
+        )
+
+    def keep(self, route: Route) -> Completion:
+        """The reply of the route's call, which has ended."""
+        if route not in self.completions:
+            completion = self.calls[route].completion
+            assert completion
+            self.completions[route] = completion
+            self.count_tokens(route, completion.usage)
+        return self.completions[route]
+
+    def count_tokens(self, source: str, usage: Usage) -> None:
+        self.tokens[source] = usage
+        self.tenant.counters["tokens", source] += usage.total_tokens
+
+    def report(self, model: object) -> Json:
+        """The `veroic` object of the reply. `model` is the one that answered."""
+        report: Json = {
+            "route": self.route,
+            "reason": self.reason.value,
+            "risk": self.risk,
+            "calibrated": self.bundle.calibrated,
+            "model": model,
+            "bundle": self.bundle.id,
+            "signals": self.signals.checks | self.signals.scores if self.signals else {},
+            "tokens": self.tokens,
+        }
+        if self.shadow:
+            report["shadow"] = {"route": self.shadow.route, "reason": self.shadow.reason.value}
+        return report
+
+    def to_recording(self, models: Mapping[Role, str], settings: GatewaySettings) -> Recording:
+        attempts = {
+            route: completion.to_attempt(models.get(route, ""))
+            for route, completion in self.completions.items()
+        }
+        draft = attempts.get("default") or Attempt(model=models.get("default", ""), text="")
+        if self.draft_error:
+            draft.error = "overflow" if self.draft_error.is_context_overflow else "failed"
+        draft.samples, draft.verifier = self.samples, self.verifier
+        draft.paid_tokens = {
+            name: self.tokens[name].total_tokens for name in PAID_SIGNALS if name in self.tokens
+        }
+        chosen = self.shadow or Answer(self.route, self.reason)
+        return Recording(
+            id=self.id,
+            messages=self.chat.body["messages"],
+            options={key: value for key, value in self.chat.body.items() if key != "messages"},
+            # Training would run them, which the operator has not allowed.
+            visible_tests=self.chat.options.tests if settings.signals.run_tests else [],
+            default=draft,
+            enhanced=attempts.get("enhanced"),
+            time=self.created,
+            stream=self.chat.options.stream,
+            tenant=self.tenant.name,
+            propensity=1 if self.shadow and self.route == "enhanced" else self.state.propensity,
+            decision=Decision(
+                route=chosen.route,
+                reason=chosen.reason.value,
+                returned=self.route,
+                risk=self.risk,
+                bundle=self.bundle.id,
+                shadow=settings.shadow if self.shadow else None,
+            ),
+        )

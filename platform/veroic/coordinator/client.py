@@ -1,0 +1,200 @@
+"""A Controller replica's side of the coordinator.
+
+Ledger lines queue up in order and travel in one call at a time: at once for a reservation, else a
+few times a second. Lines that may or may not have arrived are dropped, never sent twice, so a
+fault can only lose credit. So are the requests of an outage: counted late, they would refill a
+bucket that was just spent.
+"""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from veroic.background import repeat
+from veroic.control.bundle import Bundle
+from veroic.control.decider import Decider
+from veroic.coordinator.counters import Counters, add, new_counters
+from veroic.coordinator.health import ModelWatch
+from veroic.coordinator.sync_protocol import SYNC_SECONDS, Directives, Entry, Reply, Report
+from veroic.coordinator.tenant import Tenant
+from veroic.engines.config import Role
+from veroic.errors import VeroicError
+from veroic.text.chat import Json
+
+logger = logging.getLogger(__name__)
+
+SYNC_TIMEOUT_SECONDS = 5.0
+MAX_UNREPORTED_CREDITS = 2.0
+"""Earning this much sends a report early, so that the price keeps up with fast traffic."""
+
+Call = Callable[..., Awaitable[Any]]
+"""Calls a method of the coordinator by name."""
+
+
+class CoordinatorAwayError(Exception):
+    """The call did not come back. It may have taken effect."""
+
+
+class CoordinatorClient:
+    def __init__(
+        self, call: Call, *, max_streams: int, on_counters: Callable[[str, Counters], None]
+    ) -> None:
+        self.call = call
+        self.tenants: dict[str, Tenant] = {}
+        self.models: dict[Role, str] = {}
+        self.watches: dict[Role, ModelWatch] = {}
+        self.pool_replicas: dict[Role, int] = {}
+        self.num_controllers = 1
+        self.is_connected = False
+        self.directives: Directives
+        self._max_streams = max_streams
+        self._on_counters = on_counters
+        self._replica = uuid.uuid4().hex
+        self._version: str | None = None
+        self._deciders: dict[str, Decider] = {}
+        self._entries: list[tuple[str, int, list[float]]] = []
+        self._waiters: list[tuple[Tenant, asyncio.Future[bool]]] = []
+        self._unreported_credits = 0.0
+        self._unsent: dict[str, Counters] = defaultdict(new_counters)
+        self._counted_at = 0.0
+        self._due = asyncio.Event()
+        self._syncing = asyncio.Lock()
+
+    async def start(self) -> None:
+        """Returns once the keys and bundles are known, since nothing can be served before."""
+        while self._version is None:
+            await self._sync()
+            if self._version is None:
+                await asyncio.sleep(SYNC_SECONDS)
+        self._task = asyncio.create_task(repeat(self._sync_when_due, 0))
+
+    async def close(self) -> None:
+        async with self._syncing:
+            self._task.cancel()
+        await self._sync()
+        with suppress(CoordinatorAwayError):
+            await self.call("checkpoint", timeout=SYNC_TIMEOUT_SECONDS)
+
+    def earn(self, tenant: Tenant, worth: float) -> None:
+        if not self.is_connected:
+            return
+        entries = self._entries
+        if entries and entries[-1][0] is tenant.name and entries[-1][1] == Entry.EARN:
+            entries[-1][2].append(worth)
+        else:
+            entries.append((tenant.name, Entry.EARN.value, [worth]))
+        tenant.credits += tenant.budget
+        self._unreported_credits += tenant.budget
+        if self._unreported_credits >= MAX_UNREPORTED_CREDITS:
+            self._due.set()
+
+    def enter(self, tenant: Tenant, entry: Entry) -> None:
+        self._entries.append((tenant.name, entry.value, []))
+        self._due.set()
+
+    async def reserve(self, tenant: Tenant) -> bool:
+        """Spend a credit, if there is one. If the caller is cancelled meanwhile, it comes back."""
+        if not self.is_connected:
+            return False
+        granted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self._waiters.append((tenant, granted))
+        self.enter(tenant, Entry.RESERVE)
+        try:
+            return await granted
+        except asyncio.CancelledError:
+            if not granted.cancelled() and granted.result():
+                self.enter(tenant, Entry.REFUND)
+            raise
+
+    async def status(self, tenant: str | None, history_of: str | None = None) -> Json:
+        await self.flush()
+        status: Json = await self.call("status", tenant, history_of)
+        return status
+
+    async def flush(self) -> None:
+        """Report now. A caller that is cancelled must not take others' reservations with it."""
+        if self.is_connected:
+            await asyncio.shield(self._sync())
+
+    async def _sync_when_due(self) -> None:
+        timer = asyncio.get_running_loop().call_later(SYNC_SECONDS, self._due.set)
+        await self._due.wait()
+        timer.cancel()
+        self._due.clear()
+        await self._sync(with_counters=time.monotonic() - self._counted_at > SYNC_SECONDS / 2)
+
+    async def _sync(self, *, with_counters: bool = True) -> None:
+        async with self._syncing:
+            report = Report(self._replica, self._version, self._entries)
+            waiters, self._waiters, self._entries = self._waiters, [], []
+            self._unreported_credits = 0
+            if with_counters:
+                self._take_counters(report)
+            try:
+                reply: Reply = await self.call("sync", report, timeout=SYNC_TIMEOUT_SECONDS)
+                self._settle(waiters, reply.grants)
+                if reply.directives:
+                    await self._follow(reply.directives)
+                self._update(reply)
+            except (CoordinatorAwayError, VeroicError):
+                if self.is_connected:
+                    logger.warning("The Budget actor is away: nothing escalates until it is back.")
+                self.is_connected = False
+                waiters, self._waiters, self._entries = waiters + self._waiters, [], []
+            finally:
+                for _, granted in waiters:
+                    if not granted.done():
+                        granted.set_result(False)
+
+    def _take_counters(self, report: Report) -> None:
+        self._counted_at = time.monotonic()
+        report.models = self.models
+        report.failures = {role: watch.look() for role, watch in self.watches.items()}
+        for name, tenant in self.tenants.items():
+            if tenant.counters:
+                self._on_counters(name, tenant.counters)
+                add(self._unsent[name], tenant.counters)
+                tenant.counters.clear()
+                report.samples[name], tenant.samples = tenant.samples, []
+        if self.is_connected:  # Metrics go on through an outage, and the totals catch up after it.
+            report.counters, self._unsent = dict(self._unsent), defaultdict(new_counters)
+
+    def _settle(
+        self, waiters: list[tuple[Tenant, asyncio.Future[bool]]], grants: list[bool]
+    ) -> None:
+        for (tenant, granted), grant in zip(waiters, grants, strict=True):
+            if not granted.cancelled():
+                granted.set_result(grant)
+            elif grant:
+                self.enter(tenant, Entry.REFUND)
+
+    def _update(self, reply: Reply) -> None:
+        for name, (credits, price) in reply.balances.items():
+            if tenant := self.tenants.get(name):
+                tenant.credits, tenant.price = credits, price
+        for name, _, worths in self._entries:
+            if name in reply.balances and (tenant := self.tenants.get(name)):
+                tenant.credits += tenant.budget * len(worths)
+        self.pool_replicas = reply.pool_replicas
+        self.num_controllers = max(reply.num_controllers, 1)
+        self.is_connected = True
+
+    async def _follow(self, directives: Directives) -> None:
+        """Load any new bundle first, then switch everything between two requests."""
+        deciders = {}
+        for bundle_id in set(directives.bundles.values()):
+            if (decider := self._deciders.get(bundle_id)) is None:
+                files = await self.call("bundle_files", bundle_id)
+                decider = Decider(await asyncio.to_thread(Bundle.from_files, files))
+            deciders[bundle_id] = decider
+        for name, settings in directives.keyring.tenants.items():
+            if name not in self.tenants:
+                self.tenants[name] = Tenant(name, max_streams=self._max_streams)
+            decider = deciders[directives.bundles[name]]
+            self.tenants[name].configure(settings, directives.budgets[name], decider)
+        self._deciders, self.directives, self._version = deciders, directives, directives.version

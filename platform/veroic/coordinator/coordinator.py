@@ -1,0 +1,272 @@
+"""The state that all Controller replicas share: ledgers, keys, bundles and totals.
+
+Replicas report in the background, and each reply brings them up to date. So only a request that
+wants a credit ever waits for this, and it serves on without it. `budget_actor` runs it on Ray.
+"""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections import defaultdict, deque
+from collections.abc import Callable, Mapping
+
+from veroic.background import repeat
+from veroic.config import GatewaySettings
+from veroic.control.bundle import Bundle
+from veroic.control.decider import Decider
+from veroic.control.policy import Routing
+from veroic.coordinator import history, status
+from veroic.coordinator.accounts import Accounts
+from veroic.coordinator.counters import add, total_of
+from veroic.coordinator.health import REPLICA_SILENCE_SECONDS, Failure, HealthBoard
+from veroic.coordinator.key_watcher import KeyWatcher
+from veroic.coordinator.keys import ADMIN_TENANT
+from veroic.coordinator.overrides import Overrides
+from veroic.coordinator.preflight import check_bundle, unmeasured_signals
+from veroic.coordinator.scores import Scores
+from veroic.coordinator.sync_protocol import SYNC_SECONDS, Directives, Reply, Report
+from veroic.coordinator.tenant_directory import TenantDirectory
+from veroic.engines.config import Role
+from veroic.errors import VeroicError
+from veroic.text.chat import Json
+
+logger = logging.getLogger(__name__)
+
+SAVE_SECONDS = 1.0
+
+
+class Coordinator:
+    def __init__(
+        self, settings: GatewaySettings, state_uri: str, bundle_files: Mapping[str, bytes]
+    ) -> None:
+        self._settings = settings
+        self._overrides = Overrides(settings, state_uri, Bundle.from_files(bundle_files))
+        self._accounts = Accounts(state_uri)
+        self._samples: defaultdict[str, deque[dict[str, float]]] = defaultdict(
+            lambda: deque(maxlen=status.NUM_DRIFT_SAMPLES)
+        )
+        self._is_trial = settings.shadow is not None
+        self._models: dict[Role, str] = {}
+        self._replicas_seen: dict[str, float] = {}
+        self._scores = Scores()
+        self._health = HealthBoard()
+        self._bundle_fault: str | None = None
+        self._changing = asyncio.Lock()
+        self._bundles: dict[str, Bundle] = {}
+        self.pool_replicas: dict[Role, int] = {}
+        watcher = KeyWatcher(settings.keys_file, state_uri)
+        self._directory = TenantDirectory(
+            watcher, check=self._check, on_change=self._issue_directives
+        )
+        self._issue_directives()
+
+    async def run(self) -> None:
+        await asyncio.gather(repeat(self._accounts.save, SAVE_SECONDS), self._directory.follow())
+
+    async def sync(self, report: Report) -> Reply:
+        now = time.time()
+        self._replicas_seen[report.replica] = now
+        self._health.update(report.replica, report.failures, now)
+        accounts = self._accounts.by_tenant
+        answers = [accounts[name].enter(entry, worths) for name, entry, worths in report.entries]
+        grants = [answer for answer in answers if answer is not None]
+        for tenant, counters in report.counters.items():
+            account = accounts[tenant]
+            add(account.totals, counters)
+            history.count(
+                account.steps, counters, now, budget=account.ledger.budget, is_trial=self._is_trial
+            )
+        for tenant, samples in report.samples.items():
+            self._samples[tenant].extend(samples)
+        if not report.models.items() <= self._models.items():
+            self._models |= report.models
+            self._check_shared_bundle()
+        granted = [
+            accounts[line[0]]
+            for line, answer in zip(report.entries, answers, strict=True)
+            if answer
+        ]
+        if granted and not await self._accounts.secure(granted):
+            grants = [False] * len(grants)
+        is_current = report.version == self._directives.version
+        active = {name for name, _, _ in report.entries} if any(grants) and is_current else accounts
+        return Reply(
+            grants,
+            {name: (accounts[name].ledger.credits, accounts[name].ledger.price) for name in active},
+            self._count_controllers(now),
+            self.pool_replicas,
+            None if is_current else self._directives,
+        )
+
+    async def count_feedback(self, tenant: str, completion_id: str, score: float) -> None:
+        self._scores.count(self._accounts.by_tenant[tenant].totals, completion_id, score)
+
+    async def bundle_files(self, bundle_id: str | None = None) -> dict[str, bytes]:
+        """Of a bundle in use; by default the shared one."""
+        bundle = self._bundles.get(bundle_id) if bundle_id else self._overrides.bundle
+        if bundle is None:
+            raise VeroicError(f"bundle {bundle_id} is no longer in use")
+        return await asyncio.to_thread(bundle.to_files)
+
+    async def set(self, budget: float | None, route: Routing | None) -> Json:
+        return await self._change(lambda: self._overrides.set(budget=budget, route=route))
+
+    async def promote(self, files: Mapping[str, bytes]) -> Json:
+        return await self._change(
+            lambda: self._overrides.promote(self._check(Bundle.from_files(files)))
+        )
+
+    async def rollback(self) -> Json:
+        return await self._change(self._overrides.rollback)
+
+    async def checkpoint(self) -> None:
+        await self._accounts.save(is_stopping=True)
+
+    async def status(self, tenant: str | None, history_of: str | None = None) -> Json:
+        """One tenant's view or, for None, the operator's, whose history can be one tenant's."""
+        if self._count_controllers(time.time()) > 1:
+            await asyncio.sleep(1.5 * SYNC_SECONDS)  # The other replicas' last counts arrive.
+        now = time.time()
+        failures = self._health.failures(now)
+        shared = {
+            "route": self._overrides.route,
+            "shadow": self._settings.shadow,
+            "controllers": self._count_controllers(now),
+            "pools": {
+                role: self._describe_pool(role, failures, is_operator=tenant is None)
+                for role in self._settings.engines
+            },
+        }
+        accounts = self._accounts.by_tenant
+        if tenant is not None:
+            own = self._tenant_status(tenant, now)
+            series = history.series(accounts[tenant].steps, now)
+            return {"tenant": tenant, **own, "history": series, **shared}
+        tenants, removed = self._list_tenants(now)
+        everyone = tenants | removed
+        only = next(iter(tenants.values())) if len(tenants) == 1 else {}
+        totals = total_of(account.totals for account in accounts.values())
+        charted = [accounts[history_of]] if history_of in everyone else accounts.values()
+        return {
+            **status.figures(totals),
+            "recent": {
+                name: sum(each["recent"][name] for each in everyone.values())
+                for name in history.COUNTS
+            },
+            **self._describe_overrides(),
+            "burst": self._settings.burst,
+            "credits": sum(each["credits"] for each in tenants.values()),
+            "price": only.get("price"),
+            "drift": [
+                drifted | {"tenant": name}
+                for name, each in tenants.items()
+                for drifted in each["drift"]
+            ],
+            "history": history.series((step for each in charted for step in each.steps), now),
+            **shared,
+            "unrecorded_rows": round(totals[("unrecorded",)]),
+            "trimmed_files": round(totals[("trimmed",)]),
+            "warnings": self._all_warnings(),
+            "tenants": tenants,
+            "removed_tenants": removed,
+        }
+
+    def _list_tenants(self, now: float) -> tuple[dict[str, Json], dict[str, Json]]:
+        """Those in force, and those that left counts behind. The admin is one once it chats."""
+        tenants, removed = {}, {}
+        for name, account in self._accounts.by_tenant.items():
+            is_used = any(account.totals.values())
+            if name in self._directory.keyring.tenants and (is_used or name != ADMIN_TENANT):
+                tenants[name] = self._tenant_status(name, now)
+            elif is_used:
+                no_ledger: Json = {"burst": 0, "credits": 0, "price": None, "drift": []}
+                removed[name] = self._tenant_status(name, now) | no_ledger
+        return tenants, removed
+
+    def _all_warnings(self) -> list[str]:
+        unmeasured = {unmeasured_signals(each, self._settings) for each in self._bundles.values()}
+        faults = [self._bundle_fault, self._accounts.fault, *self._directory.faults, *unmeasured]
+        return list(filter(None, faults))
+
+    def _tenant_status(self, tenant: str, now: float) -> Json:
+        account = self._accounts.by_tenant[tenant]
+        bundle = self._bundles.get(account.bundle, self._overrides.bundle)
+        budget = account.ledger.budget
+        return {
+            **status.figures(account.totals),
+            "recent": history.recent(account.steps, now, budget=budget, is_trial=self._is_trial),
+            "budget": budget,
+            "burst": account.ledger.burst,
+            "credits": account.ledger.credits,
+            "price": account.ledger.price,
+            "bundle": status.describe_bundle(bundle),
+            "drift": status.drift(self._samples[tenant], bundle),
+        }
+
+    def _describe_pool(
+        self, role: Role, failures: Mapping[Role, Failure], *, is_operator: bool
+    ) -> Json:
+        """An effort engine's calls land on the default pool."""
+        host: Role = "default" if self._settings.engines[role].kind == "effort" else role
+        failure = failures.get(role)
+        is_up = host in self._models and not (failure and failure.kind == "down")
+        num_urls = len(self._settings.engines[host].urls) if is_up else 0
+        return {
+            "model": self._models.get(role),
+            "replicas": self.pool_replicas.get(host, num_urls),
+            "failure": failure and status.describe_failure(failure, is_operator=is_operator),
+        }
+
+    def _describe_overrides(self) -> Json:
+        bundle = status.describe_bundle(self._overrides.bundle)
+        return {"budget": self._overrides.budget, "route": self._overrides.route, "bundle": bundle}
+
+    def _count_controllers(self, now: float) -> int:
+        since = now - REPLICA_SILENCE_SECONDS
+        self._replicas_seen = {name: at for name, at in self._replicas_seen.items() if at > since}
+        return len(self._replicas_seen)
+
+    async def _change(self, change: Callable[[], None]) -> Json:
+        async with self._changing:
+            try:
+                await asyncio.to_thread(change)
+            except OSError as error:
+                raise VeroicError(f"the change cannot be saved: {error}") from error
+            self._issue_directives()
+            self._check_shared_bundle()
+        await asyncio.sleep(2 * SYNC_SECONDS)  # So that the caller's next request sees it.
+        return self._describe_overrides()
+
+    def _issue_directives(self) -> None:
+        budgets, bundles = {}, {}
+        for name, tenant in self._directory.keyring.tenants.items():
+            bundles[name] = self._directory.bundles.get(name, self._overrides.bundle)
+            budgets[name] = self._overrides.budget if tenant.budget is None else tenant.budget
+            burst = tenant.burst or self._settings.burst
+            decider = Decider(bundles[name])
+            self._accounts.configure(name, budget=budgets[name], burst=burst, decider=decider)
+        self._bundles = {bundle.id: bundle for bundle in bundles.values()}
+        ids = {name: bundle.id for name, bundle in bundles.items()}
+        version = uuid.uuid4().hex
+        self._directives: Directives = Directives(
+            version,
+            self._directory.keyring,
+            self._overrides.route,
+            budgets,
+            ids,
+            self._overrides.secret,
+        )
+
+    def _check(self, bundle: Bundle) -> Bundle:
+        check_bundle(bundle, self._settings, self._models)
+        return bundle
+
+    def _check_shared_bundle(self) -> None:
+        try:
+            self._check(self._overrides.bundle)
+        except VeroicError as error:
+            logger.warning("%s", error)
+            self._bundle_fault = str(error)
+        else:
+            self._bundle_fault = None

@@ -1,3 +1,0 @@
-from tests.support.fixtures import large, small
-
-__all__ = ["large", "small"]
