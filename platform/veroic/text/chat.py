@@ -20,6 +20,8 @@ class Draft:
     tool_calls: Sequence[Json] = ()
     finish_reason: str = "stop"
     logprobs: Sequence[float | None] = ()
+    is_refusal: bool = False
+    """Whether the model declined in the message's `refusal` field."""
 
     @property
     def is_cut_off(self) -> bool:
