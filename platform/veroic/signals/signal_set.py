@@ -20,6 +20,7 @@ from veroic.signals import (
     shape,
     structure,
     terms,
+    tools,
 )
 from veroic.signals.batching import Batcher
 from veroic.signals.custom import CustomSignal
@@ -39,7 +40,17 @@ SIGNALS_VERSION = 1
 MAX_INLINE_CHARS = 16_384
 """A longer draft is measured in a thread, so that other requests keep moving."""
 
-_MEASURES = (terms, completeness, structure, arithmetic, programs, grounding, logprobs, shape)
+_MEASURES = (
+    terms,
+    completeness,
+    structure,
+    tools,
+    arithmetic,
+    programs,
+    grounding,
+    logprobs,
+    shape,
+)
 
 
 class SignalSettings(Settings):
