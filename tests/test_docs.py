@@ -50,13 +50,25 @@ def test_client_examples_get_answers(gateway, code):
     assert gateway.status()["requests"] > before
 
 
+@pytest.mark.parametrize("code", examples(r"(?s)\A.*from veroic import .*", "python"))
+def test_library_examples_get_answers(small, large, code, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    for upstream in (small, large):
+        code = code.replace(f"http://{upstream.models[0]}:8000/v1", upstream.url)
+    exec(code, {})
+    assert small.calls and capsys.readouterr().out
+
+
 @pytest.mark.parametrize("line", examples(rf"^curl {DEFAULT_URL}\S+$"))
 def test_curl_examples_succeed(gateway, line):
     command = [*line.replace(DEFAULT_URL, gateway.url).split(), "--fail", "--silent"]
     assert subprocess.check_output(command)
 
 
-@pytest.mark.parametrize("line", examples(r"(?<![\w/.-])(?:\.venv/bin/)?veroic [a-z]+\b[^|>&\n]*"))
+@pytest.mark.parametrize(
+    "line", examples(r"(?<![\w/.-])(?:\.venv/bin/)?veroic (?!import)[a-z]+\b[^|>&\n]*")
+)
 def test_commands_take_the_options_shown(line):
     _, name, *arguments = shlex.split(line, comments=True)
     command = typer.main.get_command(app).commands[name]

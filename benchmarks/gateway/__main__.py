@@ -80,6 +80,16 @@ class Benchmark:
     def throughput(self, title: str, veroic: Contender) -> None:
         self.compare(title, veroic, partial(per_second, "usual"), THROUGHPUT_ROUNDS)
 
+    def against(self, checkout: Path) -> None:
+        """Beside another checkout of Veroic, which must be able to read the bundle."""
+        server = servers.veroic(self._folder, self.upstream.server.url, checkout=checkout)
+        with self.veroic() as veroic, ExitStack() as stack:
+            other = self._start(stack, "baseline", server)
+            for requests in ("usual", "held"):
+                measure = partial(per_second, requests)
+                figures = take_turns(veroic, [other], measure, THROUGHPUT_ROUNDS, is_mutual=True)
+                show(f"requests/s, {requests}", figures)
+
     def latency(self, veroic: Contender) -> None:
         peers = [*self.peers, self.upstream]
         for requests in ("usual", "long_prompt", "long_reply"):
@@ -133,11 +143,12 @@ def run(benchmark: Benchmark, parts: list[str]) -> None:
 def main(
     data: Path,
     litellm: Annotated[Path | None, typer.Option(help="Its `litellm` command.")] = None,
+    baseline: Annotated[Path | None, typer.Option(help="Only compare with this checkout.")] = None,
     only: Annotated[str, typer.Option(help="Parts, comma-separated.")] = ",".join(PARTS),
     seconds: Annotated[int, typer.Option(min=1, max=STREAM_SECONDS, help="Of each turn.")] = 2,
     work: Annotated[Path | None, typer.Option(help="Keep the rows and the bundle here.")] = None,
 ) -> None:
-    parts = only.split(",")
+    parts = [] if baseline else only.split(",")
     if unknown := set(parts) - set(PARTS):
         raise typer.BadParameter(f"no part {', '.join(unknown)}: there are {', '.join(PARTS)}")
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -145,7 +156,10 @@ def main(
         folder = work or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(exist_ok=True)
         workload.prepare(data, folder)
-        run(Benchmark(stack, folder, seconds, litellm), parts)
+        benchmark = Benchmark(stack, folder, seconds, litellm)
+        if baseline:
+            benchmark.against(baseline)
+        run(benchmark, parts)
     if "budget" in parts:
         show("Budget actor, requests/s", round(budget_actor.requests_per_second(seconds)))
 

@@ -13,6 +13,15 @@ from veroic.serving.local_ray import kill_processes
 
 Server = AbstractContextManager[Gateway]
 
+OTHER_PORTS = {
+    "RAY_SERVE_FALLBACK_PROXY_HTTP_PORT": "8501",
+    "RAY_SERVE_HAPROXY_METRICS_PORT": "9102",
+    "RAY_SERVE_HAPROXY_STATS_PORT": "8405",
+    "RAY_SERVE_DIRECT_INGRESS_MIN_HTTP_PORT": "30500",
+    "RAY_SERVE_DIRECT_INGRESS_MIN_GRPC_PORT": "40500",
+}
+"""For a second Serve on this machine."""
+
 
 def upstream(folder: Path) -> Server:
     return _uvicorn("upstream", {"BENCHMARK_ROWS": str(folder / "rows.jsonl")})
@@ -22,13 +31,16 @@ def forwarder(upstream_url: str) -> Server:
     return _uvicorn("forwarder", {"BENCHMARK_UPSTREAM": upstream_url})
 
 
-def veroic(folder: Path, upstream_url: str | None, *options: str) -> Server:
+def veroic(
+    folder: Path, upstream_url: str | None, *options: str, checkout: Path | None = None
+) -> Server:
     """With no upstream, the models are Serve deployments that replay the same rows."""
     source = f"{upstream_url}/v1" if upstream_url else f"replay:{folder / 'rows.jsonl'}"
     engines = ["--default", source, "--enhanced", source]
     names = ["--default-model", "small", "--enhanced-model", "large"]
     config = write_config(folder, "remote", aliases={"unscored": "default"})
-    return serve(config, *engines, *names, "--bundle", folder / "bundle", *options)
+    env = {"PYTHONPATH": str(checkout / "platform"), **OTHER_PORTS} if checkout else {}
+    return serve(config, *engines, *names, "--bundle", folder / "bundle", *options, env=env)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
 import psutil
@@ -22,15 +22,22 @@ class Contender:
 
 
 def take_turns(
-    subject: Contender, peers: Sequence[Contender], measure: Callable[[Load], float], rounds: int
+    subject: Contender,
+    peers: Sequence[Contender],
+    measure: Callable[[Load], float],
+    rounds: int,
+    *,
+    is_mutual: bool = False,
 ) -> dict[str, object]:
     """Each contender's median, and the subject's ratio to each peer: least, median and most.
 
-    Ray works even when idle, so the subject is suspended while a peer has the cores.
+    Ray works even when idle, so the subject is suspended while a peer has the cores. With
+    `is_mutual`, so is the one peer in the subject's turn.
     """
     runs: dict[str, list[float]] = {each.name: [] for each in (subject, *peers)}
     for _ in range(rounds):
-        runs[subject.name].append(measure(subject.load))
+        with _suspended(peers[0].server) if is_mutual else nullcontext():
+            runs[subject.name].append(measure(subject.load))
         _wait_until_idle()
         for peer in peers:
             with _suspended(subject.server):

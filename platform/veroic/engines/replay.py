@@ -13,7 +13,7 @@ from veroic.data.recordings import read_recordings
 from veroic.engines.config import MAX_CHOICES, EngineSettings, Role
 from veroic.engines.evidence import SAMPLE_SEED, verifier_messages
 from veroic.engines.faults import NOT_RECORDED
-from veroic.engines.protocol import EngineError, Headers
+from veroic.engines.protocol import CONTEXT_OVERFLOW, EngineError, Headers
 from veroic.engines.replies import Usage
 from veroic.engines.wire import ReplyWriter, num_choices, token_logprob
 from veroic.errors import VeroicError
@@ -74,6 +74,10 @@ class ReplayEngine:
         if attempt is None:
             message = f"the recordings hold no {self._role} answer to these messages"
             raise EngineError(message, 404, code=NOT_RECORDED, param="messages")
+        if attempt.error == "overflow":
+            raise EngineError("the recorded prompt was too long", 400, code=CONTEXT_OVERFLOW)
+        if attempt.error:
+            raise EngineError("the recorded call failed")
         if self._delay:
             await asyncio.sleep(self._delay)
         num_prompt_tokens = attempt.prompt_tokens or _estimate_tokens(

@@ -1,0 +1,105 @@
+"""The policy's decisions, with no model and no event loop."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from veroic.control.allowance import Allowance
+from veroic.control.belief import Stream
+from veroic.control.bundle import Bundle
+from veroic.control.decider import Decider
+from veroic.control.observation import Evidence
+from veroic.control.policy import (
+    Answer,
+    Arrived,
+    Continue,
+    Draft,
+    Failed,
+    Finished,
+    Granted,
+    Outlook,
+    Policy,
+    Prefix,
+    Refused,
+    Reserve,
+    State,
+)
+from veroic.control.reasons import Reason
+
+POLICY = Policy(Decider(Bundle.prior()))
+OPEN = Outlook(price=0.3)
+GOOD, BAD = (Evidence(log_odds, 0.8, 0.1, np.empty(0), {}) for log_odds in (-5.0, 5.0))
+
+
+def play(*events, **fields):
+    state = State(Stream(), Allowance(1, 1), **fields)
+    return [POLICY.step(state, event) for event in events], state
+
+
+def test_a_good_draft_is_accepted_and_earns():
+    actions, state = play(Arrived(OPEN), Finished(OPEN, GOOD))
+    assert actions == [Draft(is_held=True), Answer("default", Reason.ACCEPTED)]
+    assert (state.take_demand(), state.take_demand()) == (state.assessment.worth, None)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "answer", "propensity"),
+    [
+        ([Granted()], Answer("enhanced", Reason.RISKY), 1),
+        ([Refused(Reason.NO_CREDIT)], Answer("default", Reason.NO_CREDIT), 0),
+        (
+            [Granted(), Failed(OPEN, Reason.ENHANCED_FAILED)],
+            Answer("default", Reason.ENHANCED_FAILED),
+            0,
+        ),
+    ],
+)
+def test_a_bad_draft_asks_for_a_credit(outcome, answer, propensity):
+    actions, state = play(Arrived(OPEN), Finished(OPEN, BAD), *outcome)
+    assert isinstance(actions[1], Reserve)
+    assert (actions[-1], state.propensity) == (answer, propensity)
+
+
+@pytest.mark.parametrize(
+    ("arrival", "answer"),
+    [
+        (Arrived(OPEN, forced="enhanced", alias="default"), Answer("enhanced", Reason.FORCED)),
+        (Arrived(OPEN, alias="default", shadow="enhanced"), Answer("default", Reason.PASSTHROUGH)),
+        (Arrived(OPEN, shadow="enhanced"), Answer("enhanced", Reason.SHADOW)),
+    ],
+)
+def test_a_direct_route_drafts_nothing_and_earns_nothing(arrival, answer):
+    actions, state = play(arrival)
+    assert (actions, state.demand) == ([answer], None)
+
+
+def test_a_released_draft_is_not_replaced():
+    actions, state = play(Arrived(OPEN, is_streamed=True), Prefix(), Finished(OPEN, BAD))
+    assert actions[1:] == [Continue(Reason.HELD_TOO_LONG), Answer("default", Reason.HELD_TOO_LONG)]
+    assert state.demand == 0
+
+
+def test_a_request_with_no_draft_earns_only_if_it_is_answered():
+    events = [Arrived(OPEN), Failed(OPEN, Reason.DEFAULT_OVERFLOW), Granted()]
+    actions, state = play(*events)
+    assert (actions[-1], state.demand) == (Answer("enhanced", Reason.DEFAULT_OVERFLOW), 0)
+    assert play(*events, Failed(OPEN, Reason.ENHANCED_FAILED))[1].demand is None
+
+
+def test_exploration_keeps_its_chance_as_the_propensity():
+    actions, state = play(Arrived(OPEN), Finished(OPEN, GOOD), Granted(), explore=0.1, dice=0.05)
+    assert (actions[-1], state.propensity) == (Answer("enhanced", Reason.EXPLORE), 0.1)
+
+
+@given(
+    ban=st.sampled_from([None, Reason.DECLINED, Reason.FORCED]),
+    obstacle=st.sampled_from([None, Reason.ENHANCED_COLD]),
+    is_refused=st.booleans(),
+    event=st.sampled_from([BAD, GOOD, None]),
+)
+def test_nothing_is_reserved_for_a_call_that_cannot_be_made(ban, obstacle, is_refused, event):
+    outlook = Outlook(0.3, ban=ban, obstacle=obstacle, is_refused=is_refused)
+    last = Finished(outlook, event) if event else Failed(outlook, Reason.DEFAULT_FAILED)
+    actions, _ = play(Arrived(outlook), last, explore=1, dice=0)
+    assert isinstance(actions[-1], Reserve) == (not (ban or obstacle or is_refused))
