@@ -1,0 +1,53 @@
+"""Whether the text that a request gives supports the draft's words, names and figures.
+
+A given text is told by its shape and by how much of the draft draws on it. Every feature is
+between 0 and 1 and, but for `has_given_text`, higher where the draft is more likely wrong.
+"""
+
+import math
+
+from veroic.signals.exchange import Exchange, edges
+from veroic.signals.grounding.context import context_support
+from veroic.signals.grounding.figures import compare_figures
+from veroic.signals.grounding.given import Given, is_open_ended
+from veroic.signals.grounding.wording import Wording, compare_wording
+from veroic.signals.types import Signals
+
+CHECKS = ("figures_match",)
+SCORES = ("context_support",)
+
+_MIN_PASSAGE_CHARS = 300
+_MIN_DRAWN_SHARE = 0.3
+_MAX_SHORT_STEMS = 4
+_MANY_WORDS = 100
+
+
+def measure(exchange: Exchange, signals: Signals) -> None:
+    if not exchange.text:
+        return
+    if (support := context_support(exchange)) is not None:
+        signals.scores["context_support"] = support
+    if exchange.draft.tool_calls or (given := Given.read(exchange)) is None:
+        return
+    is_passage = given.has_results or given.num_passage_chars >= _MIN_PASSAGE_CHARS
+    if not (is_passage or exchange.numbers) or is_open_ended(exchange):
+        return
+    text = edges(exchange.text)
+    figures = compare_figures(exchange, text, given)
+    if figures.is_matching is not None:
+        signals.checks["figures_match"] = figures.is_matching
+    if is_passage and _draws_on(wording := compare_wording(text, given.text), exchange, given):
+        signals.features.update(
+            has_given_text=1.0,
+            unsupported_words=min(math.sqrt(wording.num_missing / _MANY_WORDS), 1.0),
+            unsupported_share=wording.num_missing / max(wording.num_stems, 1),
+            unsupported_names=1 - 0.5**wording.num_missing_names,
+            unsupported_figures=1 - 0.5**figures.num_missing,
+        )
+
+
+def _draws_on(wording: Wording, exchange: Exchange, given: Given) -> bool:
+    """A short answer is too short to tell, and is taken to come from the text."""
+    if wording.num_stems <= _MAX_SHORT_STEMS:
+        return bool(wording.num_stems or (exchange.numbers and given.has_results))
+    return wording.num_missing <= (1 - _MIN_DRAWN_SHARE) * wording.num_stems

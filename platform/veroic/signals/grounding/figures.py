@@ -1,0 +1,263 @@
+"""Figures of a draft that the given text lacks, and those that it contradicts.
+
+A figure is missing if the text writes it in no format. It is contradicted if the text also has
+another figure in its place, which the draft leaves out and could not have derived it from.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, permutations
+from typing import NamedTuple
+
+from veroic.signals.exchange import Exchange, to_bytes
+from veroic.signals.grounding import phrases
+from veroic.signals.grounding.given import Given, asks_for_a_count, phrase_pattern
+from veroic.text.languages import UNSPACED_SCRIPTS
+from veroic.text.numbers import readings
+from veroic.text.quantities import quantities, spelled_quantities
+
+MAX_FIGURES = 12
+MAX_MISSING = 3
+
+_MAX_HITS = 16
+_MAX_OPERANDS = 8
+_REACH = 160
+_MAX_REMARK_CHARS = 400
+_MAX_BARE_CHARS = 40
+_FIGURE = re.compile(r"\d(?<![\dA-Za-z_#\[.,:/^-]\d)\d*+(?:[.,]\d++|[ \u00a0\u202f]\d{3}(?!\d))*+")
+_NOT_A_QUANTITY = re.compile(r"[:/-]\d|[\]^]|(?:st|nd|rd|th)\b|[年月号]| ?[apAP]\.?[mM]\b")
+_UNIT = re.compile(rf"\**[ \u00a0-]?([%％€$£°]|[个ヶか]?[{UNSPACED_SCRIPTS}]|[^\W\d_]++)")
+_NUMERAL_BEFORE = re.compile(r"(?<![\d.,])\d[\d.,]*+(?=\**[ \u00a0-]?(?:[a-zà-ÿ]++ )?$)")
+_NUMERAL_AFTER = re.compile(r" ?(\d++(?:[.,]\d++)*+)")
+_FIELD = re.compile(r"""\w{0,24}+["']?: ?["']?[-$€£]?(\d++(?:\.\d++)?+)(?![-:/\d])""")
+_SENTENCE_END = re.compile(r"[.!?]\s|[\n。！？]")
+_STEM = re.compile(rf"(?=([{UNSPACED_SCRIPTS}]{{2}}))|([a-zà-ÿа-я]{{4}})[a-zà-ÿа-я]*+")
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]{2,}+")
+_CURRENCIES = frozenset("$€£¥")
+_NO_UNITS = phrases.listed(phrases.LINKING)
+_LENGTH_UNITS = phrases.listed(phrases.LENGTH_UNITS)
+_COMMON = frozenset(word[:4] for word in " ".join(phrases.COMMON).split())
+_FIRST_PERSON = phrase_pattern(phrases.FIRST_PERSON)
+_FACTORS = (1, 60, 100, 1000, 1024, 3600, 1e4, 1e6, 1e8, 1e9, 1.609344, 3.6, 2.20462, 3.28084)
+"""Between the units that a bare number in a tool's result may have."""
+
+
+class Figures(NamedTuple):
+    num_missing: int
+    is_matching: bool | None
+    """None where no figure is plainly taken from the text, or plainly at odds with it."""
+
+
+class _Figure(NamedTuple):
+    start: int
+    end: int
+    written: str
+    values: tuple[float, ...]
+    unit: str
+
+
+class _Rival(NamedTuple):
+    """A figure of the given text, in the place of one of the draft's."""
+
+    position: int
+    values: tuple[float, ...]
+    is_field: bool
+
+
+def compare_figures(exchange: Exchange, draft: str, given: Given) -> Figures:
+    if not exchange.numbers:
+        return Figures(0, None)
+    num_found, num_missing, seen = 0, 0, set()
+    for match in islice(_FIGURE.finditer(draft), MAX_FIGURES):
+        if match[0] in seen or _is_label(draft, match):
+            continue
+        seen.add(match[0])
+        if _is_written(match[0], given.text):
+            num_found += 1
+            continue
+        figure = _read(draft, match)
+        if not figure.values or figure.unit in _LENGTH_UNITS:
+            continue
+        if any(_is_written(spelling, given.text) for spelling in _spellings(figure)):
+            num_found += 1
+            continue
+        rivals = list(_rivals(figure, draft, given))
+        if _is_derived(figure, rivals, exchange):
+            continue
+        num_missing += 1
+        if _is_contradicted(figure, rivals, exchange, draft, given):
+            return Figures(num_missing, False)
+        if num_missing == MAX_MISSING:
+            break
+    has_source = len(given.spans) > 1 or given.num_passage_chars > _MAX_REMARK_CHARS
+    return Figures(num_missing, True if num_found and has_source and not num_missing else None)
+
+
+def _is_label(draft: str, match: re.Match[str]) -> bool:
+    """List numbers, citations, ordinals, dates and times."""
+    start, end = match.span()
+    if _NOT_A_QUANTITY.match(draft, end) and not (len(match[0]) == 4 and draft[end] == "年"):
+        return True
+    opens_line = not draft[max(start - 8, 0) : start].rpartition("\n")[2].strip(" *#(")
+    return opens_line and len(match[0]) < 3 and end + 1 < len(draft) and draft[end] in ".)、:"
+
+
+def _values(numeral: str) -> tuple[float, ...]:
+    return tuple(map(float, readings(numeral)))
+
+
+def _read(draft: str, match: re.Match[str]) -> _Figure:
+    start, end = match.span()
+    if start and draft[start - 1] in _CURRENCIES:
+        unit = draft[start - 1]
+    else:
+        unit = found[1].lower() if (found := _UNIT.match(draft, end)) else ""
+    return _Figure(start, end, match[0], _values(match[0]), "" if unit in _NO_UNITS else unit)
+
+
+def _spellings(figure: _Figure) -> set[str]:
+    spellings = set()
+    for value in figure.values:
+        grouped = f"{value:,.6f}".rstrip("0").rstrip(".")
+        swapped = grouped.translate({44: 46, 46: 44})
+        spellings |= {grouped, swapped, grouped.replace(",", ""), swapped.replace(".", "")}
+        spellings |= {swapped.replace(".", gap) for gap in " \u00a0\u202f"}
+    return spellings - {figure.written}
+
+
+def _positions(needle: str, text: str) -> Iterator[int]:
+    """The last few, since a draft draws most on the latest messages."""
+    end = len(text)
+    for _ in range(_MAX_HITS):
+        if (end := text.rfind(needle, 0, end)) < 0:
+            return
+        yield end
+
+
+def _is_written(numeral: str, text: str) -> bool:
+    """With leading zeros or more decimals too. Digits that abound in the text count as written."""
+    num_hits = 0
+    for start in _positions(numeral, text):
+        num_hits += 1
+        before, end = text[max(start - 3, 0) : start].rstrip("0"), start + len(numeral)
+        if not before[-1:].isdigit() and not (numeral.isdigit() and text[end : end + 1].isdigit()):
+            return True
+    return num_hits == _MAX_HITS
+
+
+def _rivals(figure: _Figure, draft: str, given: Given) -> Iterator[_Rival]:
+    """The text's figures with the same unit, and its fields that are named as the figure is."""
+    text, unit = given.text, figure.unit
+    if unit:
+        stem = unit[:5].removesuffix("s") if len(unit) > 3 else unit
+        for anchor in (
+            {stem, stem.capitalize()} if draft[figure.end + 1 :][:1].isupper() else {stem}
+        ):
+            for position in _positions(anchor, text):
+                if unit in _CURRENCIES and (after := _NUMERAL_AFTER.match(text, position + 1)):
+                    yield _Rival(position, _values(after[1]), False)
+                elif before := _NUMERAL_BEFORE.search(text, max(position - 24, 0), position):
+                    yield _Rival(position, _values(before[0]), False)
+    if given.has_results:
+        latest = text[given.spans[-1][0] :].lower()
+        for stem in _stems(f"{draft[max(figure.start - 40, 0) : figure.start]} {unit}") | {unit}:
+            for position in _positions(stem, latest) if stem else ():
+                if field := _FIELD.match(latest, position + len(stem)):
+                    yield _Rival(given.spans[-1][0] + position, _values(field[1]), True)
+
+
+def _is_derived(figure: _Figure, rivals: list[_Rival], exchange: Exchange) -> bool:
+    """By rounding, a change of unit, a total, or one step with another figure at hand."""
+    sources = list(dict.fromkeys(value for rival in rivals for value in rival.values))
+    results = [*sources, sum(sources), sum(sources) / max(len(sources), 1)]
+    for value in {value for rival in rivals if rival.is_field for value in rival.values}:
+        results += [value * 1.8 + 32, (value - 32) / 1.8, value - 273.15]
+        results += [each for factor in _FACTORS for each in (value * factor, value / factor)]
+    at_hand = (exchange.numbers | exchange.question_numbers).difference(figure.values, sources)
+    others = list(at_hand) if len(at_hand) <= _MAX_OPERANDS else []
+    for a, b in permutations(sources[:_MAX_OPERANDS] + others, 2):
+        if a in sources or b in sources or len(others) <= 3:
+            results += (a + b, a - b, a * b, a * b / 100, a + a * b / 100, a - a * b / 100)
+            results += (a / b, 100 * a / b, abs(100 * a / b - 100)) if b else ()
+    if figure.unit == "%":
+        results += [100 - value for value in sources]
+    for value in figure.values:
+        slack = 0.5 if value.is_integer() else 0.051
+        if any(abs(abs(result) - value) <= slack for result in results):
+            return True
+        if value % 10 == 0 and any(abs(source - value) <= 0.05 * value for source in sources):
+            return True
+    return False
+
+
+def _is_contradicted(
+    figure: _Figure, rivals: list[_Rival], exchange: Exchange, draft: str, given: Given
+) -> bool:
+    claim = _sentence(draft, figure.start)
+    claimed = _stems(claim) - _stems(figure.unit)
+    asked = _stems(exchange.question[-_REACH:])
+    for rival in rivals:
+        role, start, end = given.message_at(rival.position)
+        if role == "assistant" or not rival.values:
+            continue
+        if not exchange.numbers.isdisjoint(rival.values):
+            continue
+        source = _sentence(given.text, rival.position)
+        stated = _stems(source)
+        is_remark = role == "user" and end - start < _MAX_REMARK_CHARS
+        if is_remark and not _states_a_fact(source, given.text[start:end], rival.position - start):
+            continue
+        shared = len(claimed & stated)
+        is_same_claim = (
+            rival.is_field
+            or shared * 2 >= max(len(claimed), 3)
+            or (len(draft) <= _REACH and len(claimed - stated - asked) <= 2 + shared)
+            or len(draft) <= _MAX_BARE_CHARS
+        )
+        if role == "user" and len(exchange.question_numbers) > 1 and asks_for_a_count(exchange):
+            # A word problem's answer has the unit of its figures, and follows from them all.
+            is_same_claim &= end - start > 1000 or "\n" in given.text[rival.position : end].strip()
+            is_same_claim &= len(rivals) == 1 or end - start > 1000
+        if is_same_claim and not _is_worded(figure, rival, exchange, draft, given):
+            return True
+    return False
+
+
+def _states_a_fact(source: str, message: str, position: int) -> bool:
+    """In a short message: not the user's own situation, and not beside the question's subject."""
+    rest = _SENTENCE_END.split(message[position:], maxsplit=1)[1:]
+    if (
+        message[position:]
+        .partition(".")[0]
+        .partition("。")[0]
+        .partition("\n")[0]
+        .endswith(("?", "？"))
+    ):
+        return False
+    if _FIRST_PERSON.search(to_bytes(source.lower())):
+        return False
+    return all(name in message[:position] + source for name in _NAME.findall("".join(rest)))
+
+
+def _is_worded(
+    figure: _Figure, rival: _Rival, exchange: Exchange, draft: str, given: Given
+) -> bool:
+    """Whether words or a scale give the figure, or a count to multiply the rival by."""
+    near = given.text[max(rival.position - _REACH, 0) : rival.position + _REACH]
+    own = {
+        *figure.values,
+        *(float(v) for v in quantities(draft[figure.start : figure.end + 16])[0]),
+    }
+    counts = [v[0] for v in spelled_quantities(f"{near} {exchange.question[-_REACH:]}")]
+    values = {*counts, *(count * value for count in counts for value in rival.values)}
+    values.update(value for each in quantities(near) for value in each)
+    return any(abs(value - each) <= 0.01 * each for value in values if value < 1e30 for each in own)
+
+
+def _sentence(text: str, position: int) -> str:
+    before = _SENTENCE_END.split(text[max(position - _REACH, 0) : position])[-1]
+    return before + _SENTENCE_END.split(text[position : position + _REACH], maxsplit=1)[0]
+
+
+def _stems(text: str) -> set[str]:
+    return {pair or word for pair, word in _STEM.findall(text.lower())} - _COMMON
