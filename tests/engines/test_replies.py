@@ -87,3 +87,40 @@ async def test_a_stream_that_fails_after_output_did_work():
     with pytest.raises(EngineError) as raised:
         await Call(Failing(), {}, {}, 5, ModelWatch(), StreamAssembler()).hold()
     assert raised.value.worked
+
+
+def whole_and_streamed(message, tokens):
+    entries = [{"token": token, "logprob": logprob} for token, logprob in tokens]
+    choice = {"message": message, "logprobs": {"content": entries}, "finish_reason": "stop"}
+    assembler = StreamAssembler(keep_logprobs=False)
+    for entry in entries:
+        assembler.feed(sse({"choices": [{"delta": {}, "logprobs": {"content": [entry]}}]}))
+    assembler.feed(chunk(message, "stop"))
+    [draft] = parse_completion(json.dumps({"choices": [choice]}).encode()).drafts
+    assert assembler.completion().drafts == [draft]
+    return draft
+
+
+THOUGHT = [("<think>", -1.0), ("Paris", -3.0), (" or Lyon", -2.0), ("</think>", -1.0)]
+
+
+@pytest.mark.parametrize("field", ["reasoning", "reasoning_content"])
+@pytest.mark.parametrize(
+    ("content", "tokens", "kept"),
+    [
+        ("\nParis", [*THOUGHT, ("\n", -1.0), ("Par", -0.1), ("is", -0.2)], [-0.1, -0.2]),
+        ("d", [*THOUGHT, ("d", -0.1), ("<|im_end|>", -0.2)], [-0.1, -0.2]),
+        ("巴黎", [*THOUGHT, ("\ufffd", -0.1), ("\ufffd", -0.2), ("黎", -0.3)], [-0.1, -0.2, -0.3]),
+        ("Paris", [("Par", -0.1), ("is", -0.2)], [-0.1, -0.2]),
+        ("", THOUGHT[:3], []),
+        ("Paris", [("token_id:7", -3.0), ("token_id:9", -0.1)], []),
+    ],
+)
+def test_only_the_answers_logprobs_are_kept_beside_reasoning(field, content, tokens, kept):
+    message = {field: "Paris or Lyon", "content": content}
+    assert whole_and_streamed(message, tokens).logprobs == kept
+
+
+def test_the_refusal_field_marks_the_draft():
+    assert whole_and_streamed({"content": None, "refusal": "No."}, []).is_refusal
+    assert not whole_and_streamed({"content": "No.", "refusal": None}, []).is_refusal

@@ -44,6 +44,7 @@ class StreamAssembler:
         self._pending: dict[int, list[Json]] = {}
         self._deltas: dict[int, list[Json]] = {}
         self._logprobs: dict[int, list[float | None]] = {}
+        self._tokens: dict[int, list[object]] = {}
         self._endings: dict[int, Json] = {}
         self._calls: dict[int, _CallNumbers] = {}
         self._body: Json = {}
@@ -66,7 +67,7 @@ class StreamAssembler:
         if index not in self._deltas:
             if not 0 <= index < MAX_CHOICES:
                 raise ValueError
-            self._deltas[index], self._logprobs[index] = [], []
+            self._deltas[index], self._logprobs[index], self._tokens[index] = [], [], []
         if delta := choice.get("delta"):
             for call in delta.get("tool_calls") or ():
                 call["index"] = self._calls.setdefault(index, _CallNumbers()).number(call)
@@ -76,10 +77,10 @@ class StreamAssembler:
                 says = content_text(delta.get("content")).strip()
                 self.has_answer = bool(says) or any(map(delta.get, _ANSWERS_BESIDE_TEXT))
         if logprobs := choice.get("logprobs"):
-            self._logprobs[index] += [
-                value if isinstance(value := token.get("logprob"), float | int) else None
-                for token in logprobs.get("content") or ()
-            ]
+            for token in logprobs.get("content") or ():
+                value = token.get("logprob")
+                self._logprobs[index].append(value if isinstance(value, float | int) else None)
+                self._tokens[index].append(token.get("token"))
             if not self._keep_logprobs:
                 logprobs = choice["logprobs"] = None
         if reason := choice.pop("finish_reason", None):
@@ -107,7 +108,10 @@ class StreamAssembler:
                 ending | {"message": _merge(self._deltas[ending["index"]])}
                 for ending in self.endings()
             ]
-            drafts = [read_draft(choice, self._logprobs[choice["index"]]) for choice in choices]
+            drafts = [
+                read_draft(each, self._logprobs[each["index"]], self._tokens[each["index"]].copy)
+                for each in choices
+            ]
             body = self._body | {"object": "chat.completion", "choices": choices}
             return Completion(body, drafts, read_usage(body))
 

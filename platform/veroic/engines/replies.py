@@ -1,8 +1,12 @@
 """Reads a whole completion in OpenAI's wire format. `assembler` reads streams."""
 
 import json
+import re
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
 from typing import TypeVar
 
 import msgspec
@@ -20,6 +24,8 @@ MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
 """What reading a reply of the wrong shape raises."""
 
 _MAX_TOKENS = 1 << 40
+_END_OF_REASONING = "</think>"
+_END_TOKEN = re.compile(r"<[^<>]++>")
 
 
 class Usage(Struct, frozen=True):
@@ -69,6 +75,14 @@ class _Logprobs(Struct):
     content: list[_Token] | None = None
 
 
+class _Spelling(Struct, gc=False):
+    token: object = None
+
+
+class _Spellings(Struct):
+    content: list[_Spelling]
+
+
 _decode = msgspec.json.Decoder().decode
 _FIELDS = msgspec.json.Decoder(dict[str, Raw])
 _CHOICES = msgspec.json.Decoder(list[dict[str, Raw]])
@@ -108,19 +122,42 @@ def unfinished_stream() -> EngineError:
     return EngineError("the model's stream ended before its answer did", worked=True)
 
 
-def read_draft(choice: Json, logprobs: list[float | None]) -> Draft:
+def read_draft(
+    choice: Json, logprobs: list[float | None], tokens: Callable[[], list[object]]
+) -> Draft:
+    """`tokens` gives each token's text. It is called only where reasoning was set apart."""
     message = choice["message"]
+    content, refusal = message.get("content"), content_text(message.get("refusal"))
     text = (
-        content_text(message.get("content"))
-        or content_text(message.get("refusal"))
+        content_text(content)
+        or refusal
         or content_text((message.get("audio") or {}).get("transcript"))
     )
+    has_reasoning = message.get("reasoning_content") or message.get("reasoning")
+    if logprobs and (has_reasoning or isinstance(content, list)):
+        logprobs = logprobs[_answer_start(tokens(), text.strip()) :]
     calls = message.get("tool_calls") or []
     if not calls and (function := message.get("function_call")):
         calls = [{"type": "function", "function": function}]
     if calls and not all(isinstance(call, dict) for call in calls):
         raise TypeError
-    return Draft(text, calls, str(choice.get("finish_reason") or "stop"), logprobs)
+    return Draft(text, calls, str(choice.get("finish_reason") or "stop"), logprobs, bool(refusal))
+
+
+def _answer_start(tokens: list[object], answer: str) -> int:
+    """How many tokens come before the answer. All of them, where that cannot be told."""
+    pieces = [token if isinstance(token, str) else "" for token in tokens]
+    if not any(pieces) or pieces[-1].startswith("token_id:"):
+        return len(pieces)
+    if _END_TOKEN.fullmatch(pieces[-1]) and not answer.endswith(pieces[-1]):
+        pieces[-1] = ""
+    spelled = "".join(pieces)
+    start = spelled.rfind(answer) if answer else -1
+    if start < 0 and (end := spelled.rfind(_END_OF_REASONING)) >= 0:
+        start = end + len(_END_OF_REASONING)
+    elif start < 0:  # A token can be part of a character, so the texts may differ.
+        start = len(spelled) - len(answer)
+    return bisect_right(list(accumulate(map(len, pieces))), start)
 
 
 def read_usage(body: Json) -> Usage:
@@ -138,8 +175,15 @@ def _read_completion(raw: bytes) -> Completion:
         {key: value if key == "logprobs" else _decode(value) for key, value in choice.items()}
         for choice in _CHOICES.decode(fields["choices"])
     ]
-    drafts = [read_draft(choice, _numbers(choice.get("logprobs"))) for choice in choices]
+    drafts = [
+        read_draft(choice, _numbers(choice.get("logprobs")), partial(_tokens, choice))
+        for choice in choices
+    ]
     return Completion(body, drafts, read_usage(body))
+
+
+def _tokens(choice: Json) -> list[object]:
+    return [each.token for each in msgspec.json.decode(choice["logprobs"], type=_Spellings).content]
 
 
 def _numbers(raw: Raw | None) -> list[float | None]:

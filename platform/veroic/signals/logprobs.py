@@ -7,9 +7,13 @@ import numpy as np
 from veroic.signals.exchange import Exchange
 from veroic.signals.types import Signals
 
+CHECKS = ()
+SCORES = ("logprob_mean", "logprob_min", "logprob_quartile", "logprob_answer")
+
 LOWEST_REAL = -1000.0
 """Servers send -9999 or minus infinity for a log-probability that they do not have."""
 _ROUNDING = 1e-3
+_MAX_SURE_TOKENS = 2
 _FLOOR = 0.005
 _MARGIN_TOKENS = 2
 _MAX_ANSWER_CHARS = 120
@@ -27,6 +31,9 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     if not (ranked[0] > LOWEST_REAL and ranked[-1] < _ROUNDING):  # NaN sorts last and fails this.
         return
     count = len(values)
+    # Under speculative decoding llama.cpp sends 0 for every token after the first.
+    if count > 1 + _MAX_SURE_TOKENS and ranked[1] >= 0 and not values[1:].any():
+        return
     total = min(float(values.sum()), 0.0)
     scores = signals.scores
     scores["logprob_mean"] = math.exp(total / count)

@@ -13,9 +13,12 @@ from veroic.settings import Settings
 from veroic.signals import (
     arithmetic,
     completeness,
+    effort,
     grounding,
     logprobs,
+    options,
     programs,
+    refusals,
     safety,
     shape,
     structure,
@@ -50,6 +53,9 @@ _MEASURES = (
     grounding,
     logprobs,
     shape,
+    refusals,
+    options,
+    effort,
 )
 
 

@@ -1,0 +1,79 @@
+"""How much an exchange asks for, and whether the draft gives that much."""
+
+import re
+
+from veroic.signals.exchange import Exchange, vocabulary
+from veroic.signals.types import Signals
+
+CHECKS = ()
+SCORES = ()
+
+_MAX_TRIVIAL_BYTES = 80
+_MAX_COURTESY_BYTES = 320
+_PLEASANTRY = re.compile(
+    r"(?:(?:hi|hello|hey|howdy|yo|greetings|good (?:morning|afternoon|evening|night|day)|thanks?"
+    r"|thx|cheers|(?:good)?bye|see you|how are you|how's it going|what's up|nice to meet you"
+    r"|have a (?:nice|good|great) \w++|hola|buen[oa]s (?:días|tardes|noches)|gracias|adiós"
+    r"|qué tal|cómo estás|bonjour|bonsoir|salut|merci|au revoir|(?:comment )?ça va|hallo"
+    r"|guten (?:morgen|tag|abend)|danke(?:schön)?|dank|tschüss|wie geht(?:'s| es dir)|olá|oi"
+    r"|bom dia|boa (?:tarde|noite)|obrigad[oa]|tchau|tudo bem)\b"
+    r"|[你您]好吗?|早上好|晚上好|谢谢|謝謝|感谢|再见|こんにちは|こんばんは|おはよう|ありがとう|さようなら)"
+)
+_PADDING = re.compile(
+    r"\b(?:there|you|so|very|much|a|lot|many|again|all|everyone|today|doing|for|the|your|help|ok"
+    r"|okay|great|perfect|cool|that|that's|it|helps|helped|works|worked|later|friend|and|muchas"
+    r"|beaucoup|vielen|schön|sehr|muito)\b|[你您啊呀]|非常|どうも|ございま(?:す|した)|[\W_]++"
+)
+_ECHO = re.compile(
+    r"(?:please )?(?:just )?(?:say|repeat|echo|print|output|reply|respond|di|repite|dis|répète|sag"
+    r"|wiederhole|diga|repita|请?说|请?重复|请?回复)(?: (?:only|just|exactly|with|back|this|after me"
+    r"|the words?))*+[ :：]*+(.++)"
+)
+_PUNCTUATION = " \"'“”‘’「」.!。！`*"
+
+_WRITING = vocabulary(
+    "write compose draft essay story poem blog article email letter script explain describe discuss"
+    " compare analyze analyse design develop plan implement escribe explica explique escreva"
+    " schreibe erkläre écris rédige"
+)
+_REASONING = vocabulary(
+    "prove derive solve calculate compute probability integer integers equation function algorithm"
+    " complexity puzzle riddle remainder resuelve calcula calcule berechne löse résous resolva"
+)
+_BRIEF = vocabulary("brief briefly short concise concisely only word sentence breve kurz")
+_FULL_ANSWER_BYTES = 1500
+_BYTES_AN_ASK = 250
+
+
+def measure(exchange: Exchange, signals: Signals) -> None:
+    """Needs the `sum_verified` feature."""
+    if not exchange.text or exchange.draft.tool_calls:
+        return
+    features, asked = signals.features, exchange.question_vocabulary
+    if len(exchange.question_bytes) <= _MAX_TRIVIAL_BYTES and _is_trivial(exchange, signals):
+        features["trivial"] = 1.0
+        return
+    num_asks = len(_WRITING & asked)
+    if num_reasons := len(_REASONING & asked):
+        features["request_reasoning"] = min(num_reasons / 2, 1.0)
+    if num_asks:
+        num_asks += exchange.question_bytes.count(b"?") + exchange.question_bytes.count(b" and ")
+        features["request_demand"] = min(num_asks / 6, 1.0)
+        if _BRIEF.isdisjoint(asked):
+            due = min(num_asks * _BYTES_AN_ASK, _FULL_ANSWER_BYTES)
+            features["thinness"] = max(1 - len(exchange.text_bytes) / due, 0.0)
+
+
+def _is_trivial(exchange: Exchange, signals: Signals) -> bool:
+    """Whether no model could do better: a courtesy, a sum that was verified, or an exact echo."""
+    if not all(signals.checks.values()) or len(exchange.text_bytes) > _MAX_COURTESY_BYTES:
+        return False
+    if signals.features.get("sum_verified"):
+        return True
+    if not exchange.messages or exchange.messages[-1].get("role") != "user":
+        return False
+    question = exchange.question.lower().replace("’", "'").strip()
+    if echo := _ECHO.match(question):
+        return echo[1].strip(_PUNCTUATION) == exchange.text.lower().strip(_PUNCTUATION)
+    rest, num_pleasantries = _PLEASANTRY.subn(" ", question)
+    return num_pleasantries > 0 and not _PADDING.sub("", rest)
