@@ -39,6 +39,8 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     used = arguments.measure(calls, functions, conversation, signals) if calls else set()
     # An agent's later steps follow from its results, and need share no word with the request.
     if conversation.is_users_turn:
+        if calls:
+            features["tool_request_vague"] = 1 / max(len(conversation.topic), 1)
         fit.measure(calls, functions, conversation, used, features)
 
 

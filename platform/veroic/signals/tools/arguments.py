@@ -9,7 +9,7 @@ from veroic.signals.exchange import find_numbers, to_bytes
 from veroic.signals.tools import phrases
 from veroic.signals.tools.calls import Call, description, get, mapping
 from veroic.signals.tools.conversation import Conversation, ascii_words
-from veroic.signals.tools.words import name_stems, stems, words
+from veroic.signals.tools.words import name_stems, says, stems, words
 from veroic.signals.types import Signals
 from veroic.text.chat import Json
 
@@ -27,6 +27,9 @@ _TIME = re.compile(r"(\d\d?):\d\d")
 _DATE_FORMAT = re.compile(r"\b(?:YYYY|MM|DD)[-/.](?:MM|DD)[-/.](?:YYYY|DD)")
 _COMMA_FORMAT = re.compile(r"""['"][A-Z]\w{2,20}, [A-Z]\w{1,20}""")
 _DATE_NAMES = frozenset(("date", "day", "fecha", "datum"))
+_IDENTIFIER_NAMES = frozenset(("id", "uuid", "key", "token", "passw", "sku"))
+_COMPOSED = stems(set(phrases.COMPOSED.split()))
+_SETTINGS = stems(set(phrases.SETTINGS.split()))
 _URL_WORDS = frozenset((b"http", b"https", b"www", b"com"))
 
 
@@ -45,6 +48,7 @@ class _Tally:
     num_needless: int = 0
     num_chosen: int = 0
     num_copied: int = 0
+    num_contradicted: int = 0
     num_placeholders: int = 0
     num_misformatted: int = 0
     texts: list[str] = field(default_factory=list)
@@ -73,16 +77,17 @@ def measure(
     features["tool_chosen"] = min(tally.num_chosen / 3, 1.0)
     features["tool_example_copied"] = float(tally.num_copied > 0)
     features["tool_misformatted"] = float(tally.num_misformatted > 0)
-    signals.checks["no_placeholders"] = not tally.num_placeholders
+    features["tool_other_choice"] = float(tally.num_contradicted > 0)
+    signals.checks["no_placeholders"] = not tally.num_placeholders or says(
+        conversation.ask, phrases.MADE_UP
+    )
 
     passed = " ".join(tally.texts)
     used = stems(words(passed))
     if conversation.is_users_turn:
         unused = conversation.numbers - find_numbers(to_bytes(passed))
         features["tool_numbers_unused"] = min(len(unused) / 3, 1.0)
-        features["tool_omitted"] = float(
-            _omits(calls[0], schemas[0], conversation, used, _DATE.search(passed) is not None)
-        )
+        features["tool_omitted"] = float(_omits(calls[0], schemas[0], conversation, passed, used))
     return used
 
 
@@ -112,32 +117,68 @@ def _count(leaf: _Value, conversation: Conversation, tally: _Tally) -> None:
     tally.texts.append(text[:_MAX_VALUE_CHARS])
     if len(text) > _MAX_VALUE_CHARS:
         return
-    hint = description(schema)[:_MAX_HINT_CHARS]
-    is_default = value == schema.get("default")
-    if isinstance(value, str) and not is_default:
+    hint, name = description(schema)[:_MAX_HINT_CHARS], name_stems(leaf.name)
+    is_default, is_choice = value == schema.get("default"), "enum" in schema
+    is_identifier = not name.isdisjoint(_IDENTIFIER_NAMES)
+    is_composed = isinstance(value, str) and not is_identifier and not name.isdisjoint(_COMPOSED)
+    is_composed |= not (conversation.is_users_turn or is_identifier or name.isdisjoint(_SETTINGS))
+    if isinstance(value, str) and not (is_default or is_choice or is_composed):
         tally.num_misformatted += _is_misformatted(value, hint)
-        if (match := _PLACEHOLDER.search(value.lower())) and not conversation.holds(
-            ascii_words(match[0]).strip() or to_bytes(match[0])
-        ):
-            tally.num_placeholders += not conversation.quotes(value)
+        tally.num_placeholders += _is_placeholder(value, conversation)
 
-    if isinstance(value, bool):
-        is_supported: bool | None = not name_stems(leaf.name).isdisjoint(conversation.topic)
+    if isinstance(value, bool) or text.lower() in ("true", "false"):
+        is_supported: bool | None = not name.isdisjoint(conversation.topic)
+        is_choice = True
+    elif is_identifier and not is_choice:
+        is_supported = _has_identifier(text, conversation)
     elif isinstance(value, int | float):
         is_supported = _has_number(value, conversation)
     else:
         is_supported = _has_text(text, conversation)
+        if is_supported is None and len(text) > 2 and text in hint and not is_choice:
+            is_supported = False
 
     if is_supported:
         tally.num_supported += 1
-    elif is_supported is None or is_default:
+    elif is_choice and not conversation.stems.isdisjoint(_choices(schema)):
+        tally.num_contradicted += 1
+    elif is_supported is None or is_default or (is_composed and not is_choice):
         return
-    elif isinstance(value, bool) or "enum" in schema:
+    elif is_choice or _is_code(text):
         tally.num_chosen += 1
     else:
         tally.num_guessed += leaf.is_required
         tally.num_needless += not leaf.is_required
         tally.num_copied += len(text) > 2 and text in hint
+
+
+def _is_placeholder(text: str, conversation: Conversation) -> bool:
+    match = _PLACEHOLDER.search(text.lower())
+    if match is None or conversation.quotes(text):
+        return False
+    return not conversation.holds(ascii_words(match[0]).strip() or to_bytes(match[0]))
+
+
+def _is_code(text: str) -> bool:
+    """Such as a country, a currency or a ticker, which a model knows without being told."""
+    return len(text) <= 5 and text.isalpha() and text.isupper()
+
+
+def _choices(schema: object) -> set[str]:
+    """The stems of an enumeration's values, less the default's."""
+    choices, default = get(schema, "enum"), get(schema, "default")
+    if not isinstance(choices, list):
+        return set()
+    others = [c[:32] for c in choices[:24] if isinstance(c, str) and c != default]
+    return stems(words(" ".join(others)))
+
+
+def _has_identifier(text: str, conversation: Conversation) -> bool:
+    """A long one may follow a letter, as it does after an escaped line break in JSON."""
+    if not text.isascii():
+        return conversation.quotes(text)
+    form = ascii_words(text).strip()
+    return bool(form) and conversation.holds((b"%b " if len(form) > 4 else b" %b ") % form)
 
 
 def _has_number(number: float, conversation: Conversation) -> bool:
@@ -166,6 +207,11 @@ def _has_text(text: str, conversation: Conversation) -> bool | None:
     parts = [part for part in form.split() if part not in _URL_WORDS][:_MAX_VALUE_WORDS]
     if len(form) > 3 and conversation.holds(form):
         return True
+    if (
+        len(parts) > 1
+        and bytes(part[0] for part in parts).decode().upper() in conversation.acronyms
+    ):
+        return True
     num_found = 0
     for part in parts:
         if part.isalpha():
@@ -181,27 +227,29 @@ def _has_text(text: str, conversation: Conversation) -> bool | None:
 
 def _is_misformatted(text: str, hint: str) -> bool:
     """Whether the value lacks the form that its parameter's description spells out."""
+    if "HH:MM" in hint and "AM" not in hint and text.upper().endswith(("AM", "PM")):
+        return True
     if "YYYY" in hint and (form := _DATE_FORMAT.search(hint)):
         return not re.sub(r"\d", "0", text).startswith(re.sub("[YMD]", "0", form[0]))
     return "," not in text and "format" in hint and _COMMA_FORMAT.search(hint) is not None
 
 
 def _omits(
-    call: Call, schema: Json, conversation: Conversation, used: set[str], has_date: bool
+    call: Call, schema: Json, conversation: Conversation, passed: str, used: set[str]
 ) -> bool:
     """Whether the user spoke of a parameter that the call leaves out."""
     given = mapping(call.arguments)
     open_stems = conversation.stems - used - name_stems(" ".join([call.name, *given]))
-    for name, parameter in islice(mapping(schema.get("properties")).items(), _MAX_PARAMETERS):
+    parameters = mapping(schema.get("properties"))
+    for name, parameter in islice(parameters.items(), _MAX_PARAMETERS):
         if name in given:
             continue
         own = name_stems(name)
-        if own & _DATE_NAMES and not has_date and conversation.names_a_date:
-            return True
-        if isinstance(choices := get(parameter, "enum"), list):
-            default = get(parameter, "default")
-            others = [c[:32] for c in choices[:16] if isinstance(c, str) and c != default]
-            own |= stems(words(" ".join(others)))
-        if own & open_stems:
+        if own & _DATE_NAMES and conversation.numbers and not _DATE.search(passed):
+            if conversation.names_a_date or _DATE.search(conversation.ask):
+                return True
+        elif open_stems & _choices(parameter) or (
+            own and own <= open_stems and get(parameter, "default") is not True
+        ):
             return True
     return False

@@ -1,5 +1,6 @@
 """What the conversation has said, in a form that is quick to search."""
 
+import re
 import string
 from functools import cached_property
 
@@ -15,6 +16,7 @@ MAX_SEARCHED_BYTES = 1 << 20
 _MAX_CONVERSATION_CHARS = 1 << 19
 _MAX_ASK_CHARS = 1024
 _NUM_RECENT_MESSAGES = 5
+_ACRONYM = re.compile(r"[A-Z]{2,5}")
 _ALPHANUMERIC = (string.ascii_letters + string.digits).encode()
 _ASCII_WORDS = bytes(byte if byte in _ALPHANUMERIC else 32 for byte in range(256)).lower()
 _NUMBER_WORDS = {word: n for n, names in enumerate(phrases.NUMBERS) for word in names.split()}
@@ -59,6 +61,10 @@ class Conversation:
         """The numbers of the recent turns, in digits or in words."""
         spelled = {_NUMBER_WORDS[word] for word in self.topic_words & _NUMBER_WORDS.keys()}
         return self.numbers | find_numbers(to_bytes(self._recent)) | spelled
+
+    @cached_property
+    def acronyms(self) -> set[str]:
+        return set(_ACRONYM.findall(self.ask))
 
     @property
     def names_a_date(self) -> bool:

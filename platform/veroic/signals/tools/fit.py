@@ -4,6 +4,7 @@ import functools
 from dataclasses import dataclass
 from itertools import islice
 
+from veroic.signals.tools import phrases
 from veroic.signals.tools.calls import Call, description, get, mapping
 from veroic.signals.tools.conversation import Conversation
 from veroic.signals.tools.words import language, name_stems, stems, words
@@ -14,6 +15,7 @@ _MAX_NAME_CHARS = 128
 _MAX_DESCRIPTION_CHARS = 320
 _MAX_PARAMETERS = 12
 _MAX_CALLED = 3
+_GENERAL = stems(set(phrases.GENERAL_TOOLS.split()))
 
 
 @dataclass(slots=True, frozen=True)
@@ -22,6 +24,7 @@ class _Profile:
     purpose: frozenset[str]
     """The stems of the name and the description."""
     language: str
+    is_general: bool
 
     def fit(self, topic: set[str]) -> float:
         """From 0 to 1. Half comes from the name, and half from three words of the description."""
@@ -44,13 +47,13 @@ def measure(
         )
         for name in (*islice(functions, _MAX_TOOLS), *called)
     }
+    if all(profile.language != conversation.language for profile in profiles.values()):
+        return  # Across languages, a shared word is chance and a missing one says nothing.
     fits = {name: profile.fit(conversation.topic) for name, profile in profiles.items()}
     best = max(fits.values())
-    if not best and all(p.language != conversation.language for p in profiles.values()):
-        return
     if not calls:
         features["tool_call_due"] = best
-    elif called:
+    elif called := [name for name in called if not profiles[name].is_general]:
         features["tool_misfit"] = 1 - min(fits[name] for name in called)
         features["tool_rival"] = best - max(fits[name] for name in called)
         left = conversation.stems - used
@@ -64,7 +67,9 @@ def measure(
 def _profile(name: str, text: str) -> _Profile:
     """The arguments are cut short, which bounds the cache's bytes."""
     found, named = words(text), frozenset(name_stems(name))
-    return _Profile(named, named | stems(found), language(text, found))
+    return _Profile(
+        named, named | stems(found), language(text, found), bool(named) and named <= _GENERAL
+    )
 
 
 def _parameter_text(function: Json) -> str:

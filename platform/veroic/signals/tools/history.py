@@ -20,7 +20,9 @@ _MAX_PERIOD = 4
 _HEAD_CHARS = 160
 _WAITING = stems(set(phrases.WAITING.split()))
 _ERROR = re.compile(
-    rf"^\W{{0,4}}(?:[\w.]{{1,40}}:? ){{0,3}}[a-z_.]{{0,30}}(?:{phrases.ERRORS})(?![a-z])"
+    rf"^\W{{0,4}}(?:<?\w{{1,12}}_)?(?:{phrases.ERRORS})(?![a-z])"
+    rf"|^\W{{0,4}}(?!class |import |except |raise )(?:[\w./']{{1,60}}+:? ){{0,3}}[\w.]{{0,30}}"
+    rf"(?:{phrases.ERRORS})(?:[:：.!。し]|$| (?:to|with|for|after|exceeded|occurred)\b)"
     r"""|["']error["']: ?(?:["'][^"']|\{["'\s]|true)|["'](?:success|ok)["']: ?false"""
     r"""|["']status["']: ?["'](?:error|fail)|["']status(?:_code)?["']: ?[45]\d\d\b"""
     r"|exit (?:code|status):? [1-9]|command not found|no such file|permission denied"

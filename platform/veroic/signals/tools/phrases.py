@@ -83,10 +83,33 @@ PROMISES = (
 )
 
 EXAMPLES = (
-    "example|look like|syntax|format|schema|without calling|don't call|do not call|ejemplo|"
+    " example |look like|syntax| format|schema|without calling|don't call|do not call|ejemplo|"
     "exemple|beispiel|exemplo|示例|例子|格式|例を|形式"
 )
 """A user who says one of these may want to read a call rather than have it made."""
+
+MADE_UP = (
+    "dummy|fake|sample| example |placeholder|template| test| mock| demo | ficti| prueba|ejemplo|"
+    "exemple|beispiel|exemplo|示例|测试|テスト|ダミー"
+)
+"""A user who says one of these may want values that are not real."""
+
+COMPOSED = (
+    "command cmd code script sql expression pattern regex content text body message subject title "
+    "summary description reason explanation thought prompt comment note answer response patch diff "
+    "new old replacement todos plan question"
+)
+"""Words in the names of parameters whose values a model writes, rather than finds."""
+
+SETTINGS = "limit offset timeout max top page line start end count size depth retries query"
+"""Words in the names of parameters that an agent sets for itself as it works."""
+
+GENERAL_TOOLS = (
+    "bash shell terminal exec execute run command cmd python code interpreter web internet google "
+    "search browse browser grep glob ls list read view open edit write file dir directory think "
+    "todo task knowledge base docs documents retrieve"
+)
+"""A tool whose name has only these words serves requests on any subject."""
 
 WAITING = "wait sleep poll status progress watch monitor next scroll step roll random press"
 """Words in the names of tools that are rightly called many times with the same arguments."""

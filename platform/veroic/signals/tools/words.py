@@ -45,4 +45,5 @@ def language(text: str, found: set[str]) -> str:
 
 
 def says(text: str, alternatives: str) -> bool:
-    return any(map(text.lower().__contains__, alternatives.split("|")))
+    """An alternative that starts with a space matches only at the start of a word."""
+    return any(map(f" {text.lower()}".__contains__, alternatives.split("|")))
