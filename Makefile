@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TEST_MODELS := HuggingFaceTB/SmolLM2-135M-Instruct HuggingFaceTB/SmolLM2-360M-Instruct \
-	sentence-transformers/all-MiniLM-L6-v2
+TEST_MODELS := HuggingFaceTB/SmolLM2-135M-Instruct HuggingFaceTB/SmolLM2-360M-Instruct
 
 .PHONY: setup serve test lint pin
 

@@ -1,7 +1,15 @@
 """The environment variables and the address that the gateway and its commands agree on."""
 
+import os
+from pathlib import Path
+
 ADMIN_KEY_VARIABLE = "VEROIC_ADMIN_KEY"
 KEY_VARIABLE = "VEROIC_API_KEY"
 NAMED_KEYS_VARIABLE = "VEROIC_API_KEYS"
 URL_VARIABLE = "VEROIC_URL"
 DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+def state_home() -> Path:
+    """Where Veroic keeps this user's state."""
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "veroic"

@@ -1,15 +1,13 @@
 """How far a draft agrees with the enhanced answer: the label where nothing better is known."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, Literal
+from typing import Literal
 
-from veroic.data import semantic
 from veroic.data.batches import map_concurrently
+from veroic.data.calls import offered_tools, same_calls
 from veroic.data.choices import chosen, options_of
 from veroic.data.dates import find_dates, same_date
-from veroic.data.recording import Attempt, Recording
+from veroic.data.recording import Recording
 from veroic.text import matching, sandbox
 from veroic.text.answers import final_answer, visible_text
 from veroic.text.chat import last_user_text
@@ -20,31 +18,42 @@ Agreement = float | Literal["both_wrong"]
 
 
 def agreements(rows: Sequence[Recording]) -> list[Agreement | None]:
-    """One for each row. None where there is no enhanced answer, or it is empty."""
-    results: list[Agreement | None] = [None] * len(rows)
-    tested: dict[int, Recording] = {}
-    open_ended: dict[int, tuple[str, str]] = {}
-    for index, row in enumerate(rows):
-        if row.enhanced is None:
-            continue
-        draft, enhanced = (visible_text(a.text).strip() for a in (row.default, row.enhanced))
-        if row.default.tool_calls or row.enhanced.tool_calls:
-            results[index] = float(_calls(row.default) == _calls(row.enhanced))
-        elif not enhanced:
-            continue
-        elif not draft or draft == enhanced:
-            results[index] = float(draft == enhanced)
-        elif row.visible_tests and sandbox.is_available():
-            tested[index] = row
-        elif (by_answer := _by_answer(draft, enhanced, last_user_text(row.messages))) is not None:
-            results[index] = by_answer
+    """One for each row. None for prose, and where there is no enhanced answer or it is empty."""
+    found = list(map(_compare, rows))
+    to_test = [row for row, result in zip(rows, found, strict=True) if result == "tests"]
+    tested = iter(map_concurrently(_by_tests, to_test))
+    results: list[Agreement | None] = []
+    for row, result in zip(rows, found, strict=True):
+        if result == "tests":
+            results.append(next(tested))
+        elif result == "prose":
+            # Both chose to call no tool. Were such rows left out, the only labelled drafts with
+            # no call would be those that lack one, and every such draft would look wrong.
+            results.append(1.0 if offered_tools(row.options) else None)
         else:
-            open_ended[index] = draft, enhanced
-    for index, agrees in zip(tested, map_concurrently(_by_tests, [*tested.values()]), strict=True):
-        results[index] = agrees
-    for index, score in zip(open_ended, semantic.likeness([*open_ended.values()]), strict=True):
-        results[index] = score
+            results.append(result)
     return results
+
+
+def is_prose(row: Recording) -> bool:
+    """Whether the row has two answers with nothing exact to compare."""
+    return _compare(row) == "prose"
+
+
+def _compare(row: Recording) -> float | Literal["tests", "prose"] | None:
+    if row.enhanced is None:
+        return None
+    if row.default.tool_calls or row.enhanced.tool_calls:
+        return float(same_calls(row.default, row.enhanced, row.options))
+    draft, enhanced = (visible_text(a.text).strip() for a in (row.default, row.enhanced))
+    if not enhanced:
+        return None
+    if not draft or draft == enhanced:
+        return float(draft == enhanced)
+    if row.visible_tests and sandbox.is_available():
+        return "tests"
+    score = _by_answer(draft, enhanced, last_user_text(row.messages))
+    return "prose" if score is None else score
 
 
 def _by_answer(draft: str, enhanced: str, question: str) -> float | None:
@@ -60,9 +69,10 @@ def _by_answer(draft: str, enhanced: str, question: str) -> float | None:
     if len(dates) == len(other_dates) == 1:
         return float(same_date(dates[0], other_dates[0]))
     if (score := matching.answer_agreement(draft, enhanced, question)) is not None:
-        return score
+        # Two sentences can say one thing in different words.
+        return None if matching.answers_differ(draft, enhanced, question) is None else score
     if (code := extract_code(draft)) and (other := extract_code(enhanced)):
-        return matching.token_f1(code, other)  # A sentence encoder finds all code alike.
+        return matching.token_f1(code, other)
     return None
 
 
@@ -73,14 +83,3 @@ async def _by_tests(row: Recording) -> Agreement:
         return 1.0
     is_mended = await passes_tests(row.messages, row.enhanced.text, row.visible_tests)
     return 0.0 if is_mended else "both_wrong"
-
-
-def _calls(attempt: Attempt) -> list[str]:
-    """The calls without their ids, their order or the layout of their arguments."""
-    calls = []
-    for call in attempt.tool_calls:
-        function: Any = call.get("function", call.get("custom"))
-        with suppress(KeyError, TypeError, ValueError, RecursionError):
-            function = function | {"arguments": json.loads(function["arguments"])}
-        calls.append(json.dumps(function, sort_keys=True))
-    return sorted(calls)

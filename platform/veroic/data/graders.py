@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from veroic.data import semantic
 from veroic.data.batches import map_concurrently
 from veroic.data.choices import letter_of, options_of
 from veroic.data.dates import date_of
@@ -73,27 +72,18 @@ def grader_for(row: Recording) -> Grader | None:
 
 
 def grade_answers(answers: Sequence[tuple[Recording, Attempt]]) -> list[Grade | None]:
-    """One grade an answer, or None where its row has no reference."""
+    """One grade an answer, or None where its row has no reference, or one of prose."""
     graders = [grader_for(row) for row, _ in answers]
     code = [answer for answer, grader in zip(answers, graders, strict=True) if grader == "code"]
     if code:
         sandbox.require()
     passes = iter(map_concurrently(_passes, code))
-    prose = [
-        (visible_text(attempt.text), reference)
-        for (row, attempt), grader in zip(answers, graders, strict=True)
-        if grader == "prose"
-        for reference in _references(row)
-    ]
-    likeness = iter(semantic.likeness(prose))
     grades: list[Grade | None] = []
     for (row, attempt), grader in zip(answers, graders, strict=True):
-        if grader is None:
+        if grader is None or grader == "prose":
             grades.append(None)
         elif grader == "code":
             grades.append(Grade(float(next(passes))))
-        elif grader == "prose":
-            grades.append(Grade(max(next(likeness) for _ in _references(row))))
         else:
             is_right = any(
                 MATCHERS[grader](attempt.text, gold, _asked(row)) for gold in _references(row)

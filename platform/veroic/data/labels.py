@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from veroic.data.agreement import Agreement, agreements
+from veroic.data.agreement import Agreement, agreements, is_prose
 from veroic.data.batches import batched
-from veroic.data.graders import Grade, answer_f1, grade_answers
-from veroic.data.recording import Attempt, Recording
+from veroic.data.graders import Grade, answer_f1, grade_answers, grader_for
+from veroic.data.recording import Attempt, Preference, Recording
 
-Source = Literal["verdict", "reference", "feedback", "agreement"]
+Source = Literal["verdict", "reference", "feedback", "agreement", "judge"]
 
 
 @dataclass(slots=True, frozen=True)
@@ -24,10 +24,14 @@ class Label:
     enhanced_f1: float | None = None
     uses_agreement: bool = False
     """Whether either score rests on agreement."""
+    uses_judge: bool = False
+    """Whether either score rests on a judge's preference."""
+    needs_judge: bool = False
+    """Whether a score is missing that only a judge could give."""
 
 
 def label_rows(rows: Iterable[Recording]) -> list[Label]:
-    """One label a row: its verdicts or feedback, else its reference, else agreement."""
+    """One label a row: its verdicts or feedback, else its reference, else agreement or a judge."""
     return [label for _, label in with_labels(rows)]
 
 
@@ -41,9 +45,25 @@ def with_labels(rows: Iterable[Recording]) -> Iterator[tuple[Recording, Label]]:
             if None in (label.default, label.enhanced) and all(_answers(row))
         }
         for index, agreement in zip(unknown, agreements(list(unknown.values())), strict=True):
-            if agreement is not None:
-                labels[index] = _complete(labels[index], agreement)
+            row, label = batch[index], labels[index]
+            if row.preference and is_for_judge(row):
+                labels[index] = _prefer(label, row.preference)
+            elif agreement is not None:
+                labels[index] = _complete(label, agreement)
+            else:
+                labels[index] = replace(label, needs_judge=is_for_judge(row))
         yield from zip(batch, labels, strict=True)
+
+
+def is_for_judge(row: Recording) -> bool:
+    """Whether the row has two answers, and nothing cheaper than a judge scores them both."""
+    answers = _answers(row)
+    return (
+        all(answers)
+        and None in map(_verdict, answers)
+        and grader_for(row) in (None, "prose")
+        and is_prose(row)
+    )
 
 
 def _answers(row: Recording) -> tuple[Attempt | None, Attempt | None]:
@@ -102,3 +122,17 @@ def _complete(label: Label, agreement: Agreement) -> Label:
         default = agreement * enhanced
     source = label.source or "agreement"
     return replace(label, default=default, enhanced=enhanced, source=source, uses_agreement=True)
+
+
+def _prefer(label: Label, preference: Preference) -> Label:
+    """Where one answer has a verdict, the judge says only how far the other is from it."""
+    default, enhanced = label.default, label.enhanced
+    lead = preference.enhanced - preference.default
+    if default is not None:
+        enhanced = min(1.0, max(0.0, default + lead))
+    elif enhanced is not None:
+        default = min(1.0, max(0.0, enhanced - lead))
+    else:
+        default, enhanced = preference.default, preference.enhanced
+    source = label.source or "judge"
+    return replace(label, default=default, enhanced=enhanced, source=source, uses_judge=True)

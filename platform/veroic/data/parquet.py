@@ -12,7 +12,7 @@ from veroic.data.tables import open_parquet
 from veroic.text.chat import Json
 
 _VERSION_KEY = b"veroic.recording.version"
-_JSON_FIELDS = ("messages", "options", "reference", "decision")
+_JSON_FIELDS = ("messages", "options", "reference", "decision", "preference")
 _JSON_ATTEMPT_FIELDS = ("tool_calls", "paid_tokens")
 
 _ATTEMPT = pa.struct(
@@ -21,6 +21,7 @@ _ATTEMPT = pa.struct(
         "text": pa.string(),
         "tool_calls": pa.string(),
         "finish_reason": pa.string(),
+        "is_refusal": pa.bool_(),
         "logprobs": pa.list_(pa.float64()),
         "samples": pa.list_(pa.string()),
         "verifier": pa.float64(),
@@ -47,6 +48,7 @@ SCHEMA = pa.schema(
         "tenant": pa.string(),
         "propensity": pa.float64(),
         "decision": pa.string(),
+        "preference": pa.string(),
     },
     metadata={_VERSION_KEY: str(FORMAT_VERSION)},
 )

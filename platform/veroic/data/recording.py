@@ -19,6 +19,8 @@ class Attempt(Struct, omit_defaults=True, kw_only=True):
     text: str
     tool_calls: list[Json] = []
     finish_reason: str = "stop"
+    is_refusal: bool = False
+    """Whether the model declined in the message's `refusal` field."""
     logprobs: list[float | None] = []
     samples: list[str] = []
     verifier: Probability | None = None
@@ -32,7 +34,7 @@ class Attempt(Struct, omit_defaults=True, kw_only=True):
     """Why the model gave no answer. Only the other model could serve such a request."""
 
     def to_draft(self) -> Draft:
-        return Draft(self.text, self.tool_calls, self.finish_reason, self.logprobs)
+        return Draft(self.text, self.tool_calls, self.finish_reason, self.logprobs, self.is_refusal)
 
 
 class Decision(Struct, omit_defaults=True, kw_only=True):
@@ -46,6 +48,14 @@ class Decision(Struct, omit_defaults=True, kw_only=True):
     risk: Probability | None = None
     bundle: str | None = None
     shadow: Literal["default", "enhanced"] | None = None
+
+
+class Preference(Struct, kw_only=True):
+    """How a judge rated the two answers, each beside the other."""
+
+    model: str = ""
+    default: Probability
+    enhanced: Probability
 
 
 class Recording(Struct, omit_defaults=True, kw_only=True):
@@ -64,6 +74,7 @@ class Recording(Struct, omit_defaults=True, kw_only=True):
     propensity: Probability | None = None
     """The chance that this row had of an enhanced answer."""
     decision: Decision | None = None
+    preference: Preference | None = None
 
     @property
     def has_draft(self) -> bool:

@@ -14,6 +14,7 @@ from veroic.data import live, parquet, tables
 from veroic.data.batches import batched
 from veroic.data.question import read_messages, read_name
 from veroic.data.recording import FORMAT_VERSION, Feedback, Recording
+from veroic.data.votes import NO_JUDGE, Votes, folder_of
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
 
@@ -25,22 +26,43 @@ _MAX_EPOCH_S = 1e11  # The year 5138: a larger time is in a smaller unit.
 _TIME_UNITS = (1, 1e3, 1e6, 1e9)
 
 
-def read_recordings(*uris: str) -> Iterator[Recording]:
+def read_recordings(*uris: str, judge: str | None = None) -> Iterator[Recording]:
     """Stream the rows of each file or folder in turn.
 
     A folder's files come in name order. Those of a recorder come last, merged in time order, with
     each row's latest feedback as the `score` of the answer that was returned. Ids need not be
     distinct: two files may hold different models' answers to the same questions.
+
+    A row's `preference` is that which the model `judge` gave it, by default the latest saved.
     """
-    for uri in uris:
-        is_empty = True
-        for row in _read_place(str(uri)):
-            is_empty = False
-            yield row
-        if is_empty:
-            raise VeroicError(
-                f"{uri} holds no recordings; `veroic collect` and `veroic serve --record` make them"
-            )
+    places = Places(uris)
+    votes = Votes(() if judge == NO_JUDGE else places.folders)
+    for _, row in places.rows():
+        if judge is not None and row.preference and row.preference.model != judge:
+            row.preference = None
+        row.preference = votes.preference(row, judge) or row.preference
+        yield row
+
+
+class Places:
+    """The files of recordings under some paths or URIs, as they are now."""
+
+    def __init__(self, uris: Iterable[str]) -> None:
+        self._files = [(uri, tables.list_files(uri, SUFFIXES)) for uri in map(str, uris)]
+        self.folders = {folder_of(file) for _, files in self._files for file in files}
+
+    def rows(self) -> Iterator[tuple[str, Recording]]:
+        """Each row with the folder that holds it."""
+        for uri, files in self._files:
+            is_empty = True
+            for found in _read_place(uri, files):
+                is_empty = False
+                yield found
+            if is_empty:
+                raise VeroicError(
+                    f"{uri} holds no recordings; `veroic collect` and `veroic serve --record` "
+                    "make them"
+                )
 
 
 def write_parquet(rows: Iterable[Recording], uri: str) -> None:
@@ -48,12 +70,11 @@ def write_parquet(rows: Iterable[Recording], uri: str) -> None:
     storage.write_bytes(uri, parquet.encode(batched(rows, _ROW_GROUP_SIZE)))
 
 
-def _read_place(uri: str) -> Iterator[Recording]:
-    listed = tables.list_files(uri, SUFFIXES)
+def _read_place(uri: str, listed: list[str]) -> Iterator[tuple[str, Recording]]:
     files = {file: live.parse_name(file) for file in listed if file == uri or not _is_output(file)}
     for file, name in files.items():
         if name is None:
-            yield from _read_file(file)
+            yield from zip(itertools.repeat(folder_of(file)), _read_file(file))
         else:
             _check_version(file, name.version)
     yield from _read_live({file: name for file, name in files.items() if name})
@@ -141,7 +162,7 @@ def _check_version(uri: str, version: int) -> None:
         )
 
 
-def _read_live(files: dict[str, live.LiveFile]) -> Iterator[Recording]:
+def _read_live(files: dict[str, live.LiveFile]) -> Iterator[tuple[str, Recording]]:
     verdicts = [
         verdict
         for file, name in files.items()
@@ -152,24 +173,25 @@ def _read_live(files: dict[str, live.LiveFile]) -> Iterator[Recording]:
     starts = sorted(
         (name.start_ms, file) for file, name in files.items() if name.kind == "requests"
     )
-    for row in _in_time_order(starts):
+    for folder, row in _in_time_order(starts):
         score = scores.get((row.tenant or "", row.id))
         if score is not None and row.decision:
             returned = row.default if row.decision.returned == "default" else row.enhanced
             if returned:
                 returned.score = score
-        yield row
+        yield folder, row
 
 
-def _in_time_order(starts: list[tuple[int, str]]) -> Iterator[Recording]:
+def _in_time_order(starts: list[tuple[int, str]]) -> Iterator[tuple[str, Recording]]:
     """Sweep over the files by their oldest row, so that only those that overlap are in memory."""
     waiting: list[tuple[float, int, Any]] = []
     arrivals = itertools.count()
     for start_ms, file in starts:
         while waiting and waiting[0][0] < start_ms / 1000:
             yield heapq.heappop(waiting)[2]
+        folder = folder_of(file)
         for row in _read_live_file(file, Recording):
-            heapq.heappush(waiting, (row.time or start_ms / 1000, next(arrivals), row))
+            heapq.heappush(waiting, (row.time or start_ms / 1000, next(arrivals), (folder, row)))
     while waiting:
         yield heapq.heappop(waiting)[2]
 
