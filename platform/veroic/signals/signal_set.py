@@ -13,6 +13,7 @@ from veroic.settings import Settings
 from veroic.signals import (
     arithmetic,
     completeness,
+    constraints,
     effort,
     grounding,
     logprobs,
@@ -21,6 +22,7 @@ from veroic.signals import (
     refusals,
     safety,
     shape,
+    small_talk,
     structure,
     terms,
     tools,
@@ -29,8 +31,7 @@ from veroic.signals.batching import Batcher
 from veroic.signals.custom import CustomSignal
 from veroic.signals.exchange import Exchange
 from veroic.signals.patterns import compile_pattern
-from veroic.signals.prior import PRIOR
-from veroic.signals.types import Signals
+from veroic.signals.types import PAID_SIGNALS, Signals
 from veroic.text import sandbox
 from veroic.text.chat import Draft, Json
 from veroic.text.code import passes_tests
@@ -38,7 +39,7 @@ from veroic.text.code import passes_tests
 logger = logging.getLogger(__name__)
 
 SIGNALS_VERSION = 1
-"""Raised whenever a signal's meaning changes, since a bundle's weights then no longer apply."""
+"""A signal whose meaning changes gets a new name instead, so that stored bundles still serve."""
 
 MAX_INLINE_CHARS = 16_384
 """A longer draft is measured in a thread, so that other requests keep moving."""
@@ -46,17 +47,23 @@ MAX_INLINE_CHARS = 16_384
 _MEASURES = (
     terms,
     completeness,
+    constraints,
     structure,
     tools,
     arithmetic,
     programs,
     grounding,
     logprobs,
-    shape,
+    shape, small_talk,
     refusals,
     options,
     effort,
 )
+
+_MODULES = (*_MEASURES, safety)
+CHECKS = frozenset(["tests_pass"]).union(*(getattr(module, "CHECKS", ()) for module in _MODULES))
+SCORES = frozenset[str]().union(*(getattr(module, "SCORES", ()) for module in _MODULES))
+"""The names of the built-in free signals."""
 
 
 class SignalSettings(Settings):
@@ -101,7 +108,7 @@ class SignalSet:
         self._measure_soon = Batcher(self.measure_all)
         self.custom_names = tuple(signal.name for signal in self._custom)
         for name in self.custom_names:
-            if name in PRIOR.checks or name in PRIOR.scores or self.custom_names.count(name) > 1:
+            if name in (*CHECKS, *SCORES, *PAID_SIGNALS) or self.custom_names.count(name) > 1:
                 raise VeroicError(f"two signals are named {name!r}; rename the function")
 
     def measure(self, request: Json, draft: Draft) -> Signals:
