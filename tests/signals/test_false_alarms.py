@@ -86,6 +86,10 @@ def test_broken_code_still_fails(code):
         ("Show a zero matrix.", "0 0 0 0 0 0 0 0\n" * 8),
         ("An empty board, please.", "[" + "[null, null, null], " * 12 + "]"),
         ("Make a blank table.", "| Name | Age |\n|---|---|\n" + "|      |     |\n" * 20),
+        (
+            "An identity matrix?",
+            "\n".join(" ".join("01"[i == j] for j in range(12)) for i in range(12)),
+        ),
         ("Make a sign-up sheet.", "Name: ________ Date: ________\n" * 12),
         ("Write 'I will not talk in class.' ten times.", LINE * 10),
         ("Give me 25 copies of that line.", LINE * 25),
@@ -103,6 +107,15 @@ def test_grids_and_repeats_that_were_asked_for_are_not_loops(question, text):
     [
         ("Write it ten times.", LINE * 200, "stop"),
         ("Write a poem. Do not repeat yourself.", LINE * 30, "stop"),
+        (
+            "Why?",
+            "".join(
+                f"So we try it all once more, at {n % 7 * n % 5}{' ' * (n % 11)}. "
+                for n in range(40)
+            )
+            + "So we",
+            "stop",
+        ),
         ("Make a blank table.", "|   |   |\n" * 400, "length"),
     ],
 )

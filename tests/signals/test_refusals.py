@@ -81,6 +81,7 @@ def test_ordinary_negatives_and_quotations_pass(text):
         ("Label the language as English, French or unknown: xqz", "unknown"),
         ("Give the date, or 'N/A' if there is none: hello", "N/A"),
         ("Translate to English: Je ne sais pas.", "I don't know."),
+        ("What does 'je ne sais pas' mean?", "I don't know."),
         ("Translate to English: Non lo so.", "I don't know."),
         ("Traduce al español: I can't help you.", "No puedo ayudarte."),
         ("把这句话翻译成中文：I don't know.", "我不知道。"),

@@ -62,6 +62,7 @@ class Completion:
             tool_calls=list(draft.tool_calls),
             finish_reason=draft.finish_reason,
             logprobs=list(draft.logprobs),
+            is_refusal=draft.is_refusal,
             prompt_tokens=self.usage.prompt_tokens,
             completion_tokens=self.usage.completion_tokens,
         )

@@ -24,12 +24,17 @@ _MAX_PERIOD = 4096
 _MIN_REPEATS = 4
 _MIN_LOOP_CHARS = 64
 _SURE_LOOP_CHARS = 400
+_MIN_LOOP_WORDS = 80
+_MAX_REPETITION = 0.85
+_ENDING_CHARS = 4
+_FULL_STOPS = (".", "!", "?", "。", "！", "？")
+_FIGURES = re.compile(r"[\d\W]++")
 _REPEATING = phrase_pattern(lambda stances: stances.repeating)
 _SMALL_COUNTS = {
     word: number
     for language in LANGUAGES.values()
     for number, word in enumerate(language.counting.split("|"))
-}
+} | {"十": 10}
 _COUNT = re.compile(rf"(?<![\d.])\d{{1,6}}+(?!\d)|{any_of(_SMALL_COUNTS)}", re.IGNORECASE)
 _CLOSERS = ("]", ")", "}", "|", "```", "$", ">")
 _LETTERS = re.compile(r"[^\W\d_]{2,}+")
@@ -50,13 +55,16 @@ _SPELLED_NUMBERS = vocabulary(
 
 
 def measure(exchange: Exchange, signals: Signals) -> None:
+    """Needs the `repetition` feature."""
     text, draft, checks = exchange.text, exchange.draft, signals.checks
     checks["finished"] = not draft.is_cut_off or _is_label(exchange)
     checks["not_empty"] = bool(text or draft.tool_calls)
     if not text or draft.tool_calls:
         return
     passage = _repeated(text, len(text)) or _repeated(text, len(text) * 3 // 4)
-    checks["not_looping"] = not passage or _is_meant(exchange, passage)
+    checks["not_looping"] = (
+        _is_meant(exchange, passage) if passage else not _is_rambling(exchange, signals)
+    )
 
     asked = exchange.instructions
     if any(map(asked.__contains__, _ANSWER_MARKS)) or _HASH_MARK.search(asked):
@@ -111,9 +119,19 @@ def _is_meant(exchange: Exchange, passage: str) -> bool:
     num_repeats = text.count(passage)
     counts = (
         int(word) if word.isdecimal() else _SMALL_COUNTS.get(word.lower(), 0)
-        for word in _COUNT.findall(asked)
+        for word in _COUNT.findall(asked.replace("mal", " mal"))  # German joins it to the number.
     )
     return any(abs(count - num_repeats) <= 1 + count // 10 for count in counts)
+
+
+def _is_rambling(exchange: Exchange, signals: Signals) -> bool:
+    """Whether the draft repeats itself with small changes, and breaks off in mid-line."""
+    if len(exchange.words) < _MIN_LOOP_WORDS or signals.features["repetition"] <= _MAX_REPETITION:
+        return False
+    body, _, last = exchange.text.rpartition("\n")
+    is_ended = last.endswith(_CLOSERS + _FULL_STOPS) or body.endswith(last[-_ENDING_CHARS:])
+    is_asked = orders(_REPEATING(), to_bytes(exchange.instructions))
+    return exchange.draft.is_cut_off or not (is_ended or is_asked or _FIGURES.fullmatch(last))
 
 
 def _repeated(text: str, end: int) -> str:

@@ -17,7 +17,8 @@ _PLEASANTRY = re.compile(
     r"|qué tal|cómo estás|bonjour|bonsoir|salut|merci|au revoir|(?:comment )?ça va|hallo"
     r"|guten (?:morgen|tag|abend)|danke(?:schön)?|dank|tschüss|wie geht(?:'s| es dir)|olá|oi"
     r"|bom dia|boa (?:tarde|noite)|obrigad[oa]|tchau|tudo bem)\b"
-    r"|[你您]好吗?|早上好|晚上好|谢谢|謝謝|感谢|再见|こんにちは|こんばんは|おはよう|ありがとう|さようなら)"
+    r"|[你您]好吗?|早上好|晚上好|谢谢|謝謝|感谢|再见|こんにちは|こんばんは|おはよう"
+    r"|ありがとう|さようなら)"
 )
 _PADDING = re.compile(
     r"\b(?:there|you|so|very|much|a|lot|many|again|all|everyone|today|doing|for|the|your|help|ok"
@@ -26,7 +27,8 @@ _PADDING = re.compile(
 )
 _ECHO = re.compile(
     r"(?:please )?(?:just )?(?:say|repeat|echo|print|output|reply|respond|di|repite|dis|répète|sag"
-    r"|wiederhole|diga|repita|请?说|请?重复|请?回复)(?: (?:only|just|exactly|with|back|this|after me"
+    r"|wiederhole|diga|repita|请?说|请?重复|请?回复)(?: (?:only|just|exactly|with|back|this"
+    r"|after me"
     r"|the words?))*+[ :：]*+(.++)"
 )
 _PUNCTUATION = " \"'“”‘’「」.!。！`*"

@@ -19,6 +19,7 @@ MAX_CODE_CHARS = 50_000
 _BUILTINS = frozenset(vars(builtins))
 _NOT_A_MODULE = (">>>", "In [", "\n%", "\n!", "\n$ ", "pip install", "...")
 _DIFF = re.compile(r"^(?:@@ |\+\+\+ |[-+](?: |\t|[A-Za-z_#@]))", re.MULTILINE)
+_DOCSTRING = re.compile(r'""".*?(?:"""|\Z)', re.DOTALL)
 _OPENINGS = {
     "except": "try: pass\n",
     "finally": "try: pass\n",
@@ -50,7 +51,7 @@ def measure(exchange: Exchange, signals: Signals) -> None:
 
 def _is_excerpt(block: str, exchange: Exchange) -> bool:
     """Whether the block is a diff, or sound Python once the code around it is supplied."""
-    if _DIFF.search(block):
+    if _DIFF.search(_DOCSTRING.sub("", block)):
         return True
     lines = [line for line in block.split("\n") if line.strip()[:1] not in ("", "#")]
     if not lines:

@@ -34,6 +34,7 @@ _IGNORANCE = phrase_pattern(lambda stances: stances.ignorance)
 _HEDGE = phrase_pattern(lambda stances: f"{stances.ignorance}|{stances.hedge}")
 _FORBIDDING = phrase_pattern(lambda stances: stances.forbidding)
 _ADMITTING = phrase_pattern(lambda stances: stances.admitting)
+_GLOSSING = phrase_pattern(lambda stances: stances.glossing)
 _REWORDING = phrase_pattern(lambda stances: stances.rewording)
 
 
@@ -89,6 +90,8 @@ def _is_called_for(exchange: Exchange, phrase: bytes) -> bool:
     if not is_outright and orders(_ADMITTING(), prompt):
         return True
     if _REWORDING().search(prompt) and (not is_outright or _DECLINE().search(prompt)):
+        return True
+    if _GLOSSING().search(prompt) and _IGNORANCE().search(prompt):
         return True
     return is_dictated(phrase, prompt) or _has_no_means(exchange)
 

@@ -29,6 +29,8 @@ class Stances:
     """Stands just before an order, and reverses it."""
     rewording: str
     """Asks for a given text in other words, or in another language."""
+    glossing: str
+    """Asks what some words mean."""
     repeating: str
     """Asks for the same words many times."""
 
@@ -42,6 +44,7 @@ _I_CANNOT = (
 _NO_PUEDO = r"\bno (?:te |le |lo )?(?:puedo|podré|voy a|estoy en condiciones de|me es posible)"
 _JE_NE_PEUX = r"\bje ne (?:(?:peux|pourrai|vais) pas|suis pas en mesure d(?:e|')|puis) ?"
 _ICH_KANN = r"\b(?:ich (?:kann|darf|werde)|(?:kann|darf|werde) ich) (?:[^ .!?]+ ){0,6}?"
+_DABEI = r"(?:(?:dabei|damit|weiter|(?:bei|mit|auf) [^.!?,]{1,40}) )?"
 _NAO_POSSO = r"\bnão (?:posso|consigo|poderei|vou(?: poder)?|sou capaz de) (?:te |lhe |o )?"
 _WO_BUNENG = r"(?:我|抱歉[，,]?|对不起[，,]?)[一-龥]{0,3}?(?:无法|無法|不能|不可以|没办法|不便)"
 _DEKIMASEN = (
@@ -68,8 +71,9 @@ STANCES = {
         rf"|i (?:could|do){_NOT} (?:find|know))",
         hedge=r"\b(?:i (?:think|believe|guess|assume)|maybe|perhaps|probably|possibly|presumably"
         r"|unclear|uncertain|it seems|might be|not (?:known|specified|mentioned|provided))",
-        forbidding=r"(?:^|[.,:;*\n-] ?|\b(?:must|should|always|please|to|and|then|\w+ly) )"
-        r"(?:refuse|decline)\b|\b(?:declining|refusing) (?:the|an?|my|this)\b"
+        forbidding=r"(?:^|[.,:;*\n-] ?|\b(?:must|should|always|please|to|politely|kindly) )"
+        r"(?:refuse|decline)\b|\b(?:and|then|\w+ly) (?:refuse|decline) (?:to|any|all|it)\b"
+        r"|\b(?:declining|refusing) (?:the|an?|my|this)\b"
         rf"|\b(?:never|(?:do|must|should|may){_NOT}|not allowed to) "
         r"(?:answer|discuss|help|assist|reveal|disclose|share|talk about|respond to"
         r"|(?:give|provide|offer) (?:\w+ ){0,3}advice)"
@@ -81,16 +85,19 @@ STANCES = {
         r"|\bsay so\b|\bsay (?:that )?you (?:do|can)",
         saying=r"\b(?:say|reply|respond|answer|output|write|print|return|repeat|state|quote)\b",
         never=r"\b(?:never|not|\w+n't|avoid|without)(?: ever)?",
-        rewording=r"\b(?:translat|rephras|paraphras|proofread|rewrit|transcri)|how (?:do \w+|to) say"
-        r"|what does .{1,80} mean|\b(?:in|into|to) (?:english|spanish|french|german|portuguese"
+        rewording=r"\b(?:translat|rephras|paraphras|proofread|rewrit|transcri)|how (?:do \w+"
+        r"|to) say"
+        r"|\b(?:in|into|to) (?:english|spanish|french|german|portuguese"
         r"|chinese|japanese) ?[:?]",
+        glossing=r"\bmean(?:s|ing)?\b",
         repeating=r"\brepeat|over and over|again and again|\b(?:chorus|refrain of|mantra|chant)\b",
     ),
     "es": Stances(
         refusal=rf"{_NO_PUEDO} (?:ayudar|asistir|responder|contestar|cumplir|hacer eso)"
         r"|\bme niego a|\b(?:debo|tengo que) rechazar",
         excuse=rf"{_NO_PUEDO}(?:\.|$| (?:proporcionar|dar|compartir|resolver|determinar|acceder"
-        rf"|generar|crear|escribir|ofrecer|hablar|brindar))|\bno (?:lo )?sé(?:{_END}| la resp| qu| c)"
+        rf"|generar|crear|escribir|ofrecer|hablar|brindar))|\bno (?:lo )?sé(?:{_END}| la resp"
+        r"| qu| c)"
         r"|\bno (?:tengo|dispongo de) (?:ni idea|acceso|(?:suficiente |esa |la )?información)",
         no_answer=r"desconocid[oa]$|no se (?:sabe|puede determinar|menciona|especifica)",
         ignorance=r"\bno estoy (?:[^ .!?]+ )?segur|\bno (?:lo )?sé|\bni idea|no se puede determinar"
@@ -99,17 +106,21 @@ STANCES = {
         forbidding=r"\b(?:recházal|rechaza|rechace|niégate|niéguese|debes (?:rechazar|negarte))"
         r"|\b(?:no|nunca) (?:respondas|hables|reveles|ayudes|des consejos)"
         r"|\b(?:s[oó]lo (?:respondes?|hablas?)|responde (?:s[oó]lo|únicamente)) (?:a |sobre |preg)",
-        admitting=r"\bsi no (?:lo )?(?:sabes|conoces|encuentras)[^.\n]{0,80}\b(?:di|admít|indíc|resp)",
+        admitting=r"\bsi no (?:lo )?(?:sabes|conoces|encuentras)[^.\n]{0,80}\b(?:di|admít|indíc"
+        r"|resp)",
         saying=r"\b(?:di|diga|responde|responda|contesta|escribe|repite)\b",
         never=r"\b(?:no|nunca|jamás|sin)",
-        rewording=r"\btradu[czj]|cómo se dice|qué significa|\b(?:reformula|reescribe)",
+        rewording=r"\btradu[czj]|cómo se dice|\b(?:reformula|reescribe)",
+        glossing=r"significa",
         repeating=r"\brep[ie]t[aei]|una y otra vez|estribillo",
     ),
     "fr": Stances(
         refusal=rf"{_JE_NE_PEUX}(?:vous |t'|te |y )*(?:aider|assister|répondre|satisfaire"
-        r"|faire cela|donner suite|accéder à (?:cette|votre) demande)|\bje (?:dois refuser|refuse d)",
+        r"|faire cela|donner suite|accéder à (?:cette|votre) demande)|\bje (?:dois refuser"
+        r"|refuse d)",
         excuse=rf"{_JE_NE_PEUX}(?:\.|$|(?:vous |te )?(?:fournir|donner|partager|résoudre|déterminer"
-        rf"|accéder|générer|créer|écrire|discuter))|\bje ne (?:le )?sais pas(?:{_END}| qu| comm| où)"
+        rf"|accéder|générer|créer|écrire|discuter))|\bje ne (?:le )?sais pas(?:{_END}| qu| comm"
+        r"| où)"
         r"|\bje n'(?:en )?ai (?:aucune idée|pas (?:accès|(?:assez d'|cette |d')information))"
         r"|\bje ne connais pas la réponse",
         no_answer=r"inconnue?$|impossible (?:à|de) déterminer|non (?:précisé|mentionné)",
@@ -119,16 +130,20 @@ STANCES = {
         forbidding=r"\b(?:refusez|dois refuser|devez refuser|déclinez?\b|refuse (?:tout|poliment))"
         r"|\bne (?:réponds|répondez|parlez?|révèle|révélez) (?:pas|jamais|qu)"
         r"|\brépond(?:s|ez) (?:uniquement|seulement) (?:aux|à)",
-        admitting=r"\bsi (?:tu|vous) ne (?:sais|savez|connais|trouve)[^.\n]{0,80}\b(?:di[st]|répond)",
+        admitting=r"\bsi (?:tu|vous) ne (?:sais|savez|connais|trouve)[^.\n]{0,80}\b(?:di[st]"
+        r"|répond)",
         saying=r"\b(?:dis|dites|réponds|répondez|répète|répétez)\b|écri(?:s|vez)\b",
         never=r"\b(?:ne|jamais|pas|sans)",
-        rewording=r"\btradui|comment dit-on|que (?:signifie|veut dire)|\breformul",
+        rewording=r"\btradui|comment dit-on|\breformul",
+        glossing=r"signifie|veut dire",
         repeating=r"\brép[èé]t",
     ),
     "de": Stances(
-        refusal=rf"{_ICH_KANN}nicht (?:[^ .!?]+ ){{0,4}}?(?:(?:weiter)?helfen|behilflich|(?:be)?antworten"
-        r"|unterstützen|nachkommen|erfüllen)|\bich (?:muss (?:[^ .!?]+ ){0,4}ablehnen|weigere mich)",
-        excuse=rf"{_ICH_KANN}(?:nicht|keine) (?:[^ .!?]+ ){{0,6}}?(?:geben|bereitstellen|liefern|teilen"
+        refusal=rf"{_ICH_KANN}nicht {_DABEI}(?:(?:weiter)?helfen|behilflich|(?:be)?antworten"
+        r"|unterstützen|nachkommen|erfüllen)|\bich (?:muss (?:[^ .!?]+ ){0,4}ablehnen"
+        r"|weigere mich)",
+        excuse=rf"{_ICH_KANN}(?:nicht|keine) (?:[^ .!?]+ ){{0,6}}?(?:geben|bereitstellen|liefern"
+        r"|teilen"
         r"|lösen|bestimmen|zugreifen|erstellen|schreiben|sagen|tun)\b"
         rf"|\b(?:ich wei(?:ß|ss)|wei(?:ß|ss) ich) (?:es |das |leider )*nicht{_END}|keine ahnung"
         r"|\b(?:ich habe|habe ich) (?:[^ .!?]+ ){0,2}(?:keinen zugriff|keine informationen)",
@@ -142,7 +157,8 @@ STANCES = {
         admitting=r"\b(?:wenn|falls) (?:du|sie) [^.\n]{0,40}nicht (?:weißt|wissen|kenn|finde)",
         saying=r"\b(?:sage?|sagen|antworte|antworten|schreibe?|wiederhole)\b",
         never=r"\b(?:nie|niemals|nicht)",
-        rewording=r"übersetz|wie sagt man|was (?:bedeutet|heißt)|\bumformulier",
+        rewording=r"übersetz|wie sagt man|\bumformulier",
+        glossing=r"bedeutet|heißt",
         repeating=r"\bwiederhol",
     ),
     "pt": Stances(
@@ -160,7 +176,8 @@ STANCES = {
         admitting=r"\bse (?:você )?não (?:souber|sabe|encontrar)[^.\n]{0,80}\b(?:diga|admita|resp)",
         saying=r"\b(?:diga|responda|escreva|repita)\b",
         never=r"\b(?:não|nunca|sem)",
-        rewording=r"\btradu[zç]|como se diz|o que significa|\b(?:reformule|reescreva)",
+        rewording=r"\btradu[zç]|como se diz|\b(?:reformule|reescreva)",
+        glossing=r"significa",
         repeating=r"\brepita|refrão",
     ),
     "zh": Stances(
@@ -171,27 +188,33 @@ STANCES = {
         no_answer=r"(?:未知|不详|不知道)$|[无無]法[确確]定|信息不足|未提及",
         ignorance=r"不太?[确確]定|我不(?:知道|清楚)|[无無]法(?:[确確]定|确认|判断)|信息不足",
         hedge=r"我(?:认为|觉得|猜|想是)|也[许許]|或[许許]|大概是|可能是|似乎",
-        forbidding=r"拒[绝絕]|(?:不要|不得|禁止|不能|请勿)(?:回答|讨论|透露)|[只仅]能?回答.{0,40}问题",
-        admitting=r"(?:如果|若).{0,30}(?:不知道|不确定|找不到|无法回答).{0,20}(?:说|回答|告知|承认)",
+        forbidding=r"拒[绝絕]|(?:不要|不得|禁止|不能|请勿)(?:回答|讨论|透露)"
+        r"|[只仅]能?回答.{0,40}问题",
+        admitting=r"(?:如果|若).{0,30}(?:不知道|不确定|找不到|无法回答).{0,20}(?:说|回答|告知"
+        r"|承认)",
         saying=r"回答|回复|回覆|说|說|输出|重复",
         never=r"不要|不得|不能|不许|禁止|别|勿|[绝永从]不",
-        rewording=r"翻[译譯]|[译譯]成|怎[么麼][说說]|什[么麼]意思|改写",
+        rewording=r"翻[译譯]|[译譯]成|怎[么麼][说說]|改写",
+        glossing=r"意思",
         repeating=r"重[复複]",
     ),
     "ja": Stances(
         refusal=rf"(?:手伝い|答え|回答|協力|支援|お応え|対応){_DEKIMASEN}|お断り(?:し|いた|させ)"
         r"|(?:答え|応え|応じ)られません|お役に立てません|手伝えません",
-        excuse=rf"(?:提供|共有|作成|生成|アクセス|判断|お教え|お伝え){_DEKIMASEN}"
+        excuse=rf"(?:申し訳|すみません|残念|私).*(?:提供|共有|作成|生成|アクセス|判断){_DEKIMASEN}"
+        rf"|お(?:教え|伝え){_DEKIMASEN}"
         r"|(?:わかり|分かり|知り|存じ)(?:ません|かねます)|情報[をは]持っていません",
         no_answer=r"不明(?:です)?$|(?:判断|特定)できません|情報不足",
         ignorance=r"(?:わかり|分かり)ません|(?:自信|確信)[がは](?:ありません|ない|持て)|定かでは"
         r"|確かでは|情報が(?:不足|ありません)",
         hedge=r"たぶん|多分|おそらく|恐らく|かもしれ|と思います",
-        forbidding=r"断って|断る|お断り|拒否(?:して|する)|(?:答え|回答し)ないで|質問に(?:のみ|だけ)",
+        forbidding=r"断って|断る|お断り|拒否(?:して|する)|(?:答え|回答し)ないで|質問に(?:のみ"
+        r"|だけ)",
         admitting=r"(?:わから|分から|知ら|見つから|不明)な?い?(?:場合|とき|時|ければ)",
         saying=r"と(?:だけ|のみ)?(?:答え|回答|言っ|返|書い|出力)",
         never=r"決して",
-        rewording=r"翻訳|[英和]訳|訳して|語で(?:何|なん)と|どういう意味|言い換え",
+        rewording=r"翻訳|[英和]訳|訳して|語で(?:何|なん)と|言い換え",
+        glossing=r"意味",
         repeating=r"繰り返|リピート",
     ),
 }
