@@ -187,9 +187,11 @@ async def test_only_heavy_drafts_leave_the_event_loop():
             return super().measure_all(drafts)
 
     threads = []
-    for draft in (Draft("4"), Draft("word " * 10_000), Draft("", [call("f", "{}")])):
+    calls = [call("f", "{}")]
+    for draft in (Draft("4"), Draft("word " * 10_000), Draft("", calls), Draft("", calls * 100)):
         await Spy().observe(chat("?"), draft)
-    assert [thread is threading.current_thread() for thread in threads] == [True, False, False]
+    is_inline = [thread is threading.current_thread() for thread in threads]
+    assert is_inline == [True, False, True, False]
 
 
 async def test_tests_do_not_run_unless_turned_on():

@@ -96,6 +96,7 @@ def test_a_call_left_as_text_fails(text):
         ("Why do I see <tool_call> in my logs?", "<tool_call> is left when no parser runs."),
         ("Give a person as JSON", '{"name": "Ada", "parameters": {"age": 36}}'),
         ("Show an example call", 'Here:\n```\n{"name": "get_weather", "arguments": {}}\n```'),
+        ("How?", 'For example:\n{"name": "get_weather", "arguments": {}}'),
         ("List your tools", '[{"name": "bash", "parameters": {"properties": {}}}]'),
         ("Hi", '<think><tool_call>{"name": "bash"}</tool_call> No.</think>Hello!'),
         ("Fix the parser", 'Use:\n```python\nSTART = "<tool_call>"\n```\nThat is all.'),

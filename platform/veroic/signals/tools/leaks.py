@@ -7,6 +7,8 @@ from veroic.signals.exchange import Exchange, edges
 from veroic.signals.tools import phrases
 from veroic.signals.tools.words import says
 
+_MAX_LEAD_CHARS = 500
+"""After this much prose, a call with no markup illustrates an explanation."""
 _MARKUP = re.compile(
     r"</?(?:\w{1,12}:)?(?:tool_calls?|toolcall|tool_use|function_?calls?|longcat_tool_call)>"
     r"|<function(?:=| name=)|<invoke name=|<arg_key>|<start_function_call>"
@@ -46,9 +48,11 @@ def has_call_as_text(exchange: Exchange, names: Container[str]) -> bool:
         found.append(opening[1])
     if "{" in text and _ARGUMENTS.search(text) and not _DEFINITION.search(text):
         found += _NAMED.findall(text)
-    return any(name in names for name in found) and not (
-        text[0] not in "[{<" and _wants_example(exchange)
-    )
+    if not any(name in names for name in found):
+        return False
+    lead = text.partition("{")[0].partition("(")[0]
+    is_shown = _wants_example(exchange) or says(lead, phrases.EXAMPLES)
+    return text[0] in "[{<" or not (is_shown or text.find("{") > _MAX_LEAD_CHARS)
 
 
 def _wants_example(exchange: Exchange) -> bool:
