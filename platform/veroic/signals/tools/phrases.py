@@ -83,13 +83,13 @@ PROMISES = (
 )
 
 EXAMPLES = (
-    " example |look like|syntax| format|schema|without calling|don't call|do not call|ejemplo|"
+    " example|look like|syntax| format|schema|without calling|don't call|do not call|ejemplo|"
     "exemple|beispiel|exemplo|示例|例子|格式|例を|形式"
 )
 """A user who says one of these may want to read a call rather than have it made."""
 
 MADE_UP = (
-    "dummy|fake|sample| example |placeholder|template| test| mock| demo | ficti| prueba|ejemplo|"
+    "dummy|fake|sample| example|placeholder|template| test| mock| demo | ficti| prueba|ejemplo|"
     "exemple|beispiel|exemplo|示例|测试|テスト|ダミー"
 )
 """A user who says one of these may want values that are not real."""
