@@ -5,7 +5,8 @@ import re
 from veroic.signals.exchange import Exchange, split_words, to_bytes, vocabulary
 from veroic.signals.orders import orders, phrase_pattern
 from veroic.signals.types import Signals
-from veroic.text.languages import LANGUAGES, any_of
+from veroic.text.languages import LANGUAGES
+from veroic.text.stances import in_any_language
 
 CHECKS = ("finished", "not_empty", "not_looping", "has_answer", "not_echo")
 SCORES = ()
@@ -35,7 +36,11 @@ _SMALL_COUNTS = {
     for language in LANGUAGES.values()
     for number, word in enumerate(language.counting.split("|"))
 } | {"十": 10}
-_COUNT = re.compile(rf"(?<![\d.])\d{{1,6}}+(?!\d)|{any_of(_SMALL_COUNTS)}", re.IGNORECASE)
+_COUNT = re.compile(
+    rf"(\d{{1,6}}+|{'|'.join(_SMALL_COUNTS)})[ -]?(?:\w{{1,12}}+ )??"
+    + in_any_language(lambda stances: stances.times),
+    re.IGNORECASE,
+)
 _CLOSERS = ("]", ")", "}", "|", "```", "$", ">")
 _LETTERS = re.compile(r"[^\W\d_]{2,}+")
 _BLANKS = frozenset({"null", "none", "nan", "true", "false", "td", "tr", "th", "nbsp", "hline"})
@@ -109,9 +114,10 @@ def _is_meant(exchange: Exchange, passage: str) -> bool:
         return False
     text, asked = exchange.text, exchange.instructions
     has_words = any(word not in _BLANKS for word in _LETTERS.findall(passage.lower()))
-    is_grid = not has_words and (
-        "\n" in passage or any(map(text[-_SURE_LOOP_CHARS:].__contains__, _CLOSERS))
+    is_closed = not text.endswith(passage) and any(
+        map(text[-_SURE_LOOP_CHARS:].__contains__, _CLOSERS)
     )
+    is_grid = not has_words and "=" not in passage and ("\n" in passage or is_closed)
     is_form = "\n" in passage and any(map(passage.__contains__, _BLANK_FIELDS))
     if is_grid or is_form or orders(_REPEATING(), to_bytes(asked)):
         return True
@@ -119,7 +125,7 @@ def _is_meant(exchange: Exchange, passage: str) -> bool:
     num_repeats = text.count(passage)
     counts = (
         int(word) if word.isdecimal() else _SMALL_COUNTS.get(word.lower(), 0)
-        for word in _COUNT.findall(asked.replace("mal", " mal"))  # German joins it to the number.
+        for word in _COUNT.findall(asked)
     )
     return any(abs(count - num_repeats) <= 1 + count // 10 for count in counts)
 
@@ -129,7 +135,8 @@ def _is_rambling(exchange: Exchange, signals: Signals) -> bool:
     if len(exchange.words) < _MIN_LOOP_WORDS or signals.features["repetition"] <= _MAX_REPETITION:
         return False
     body, _, last = exchange.text.rpartition("\n")
-    is_ended = last.endswith(_CLOSERS + _FULL_STOPS) or body.endswith(last[-_ENDING_CHARS:])
+    is_closed = last.endswith(_CLOSERS) and (len(last) <= _ENDING_CHARS or last[0] in "[{|<")
+    is_ended = is_closed or last.endswith(_FULL_STOPS) or body.endswith(last[-_ENDING_CHARS:])
     is_asked = orders(_REPEATING(), to_bytes(exchange.instructions))
     return exchange.draft.is_cut_off or not (is_ended or is_asked or _FIGURES.fullmatch(last))
 

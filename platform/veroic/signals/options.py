@@ -12,6 +12,11 @@ SCORES = ()
 
 _MIN_OPTIONS = 3
 _MAX_BARE_BYTES = 24
+_MAX_AMOUNT_WORDS = 4
+_ANNOUNCING = {
+    letter: re.compile(rb"%c(?<!\w.)\b(?! [a-z])(?:[^\n.]++|\.(?! ))*+" % ord(letter))
+    for letter in "ABCDEFGHIJ"
+}
 _THIRD_LABEL = compile_pattern(r"(?:^|[\s(（])[Cc](?:[.):]|、|：|）|．)")
 _ASKS_TO_PICK = compile_pattern(
     r"(?i)\?|？|choice|choose|option|which|select|opci|opç|choix|wähle|选|選|__"
@@ -56,18 +61,14 @@ def measure(exchange: Exchange, signals: Signals) -> None:
 def _measure_reasoning(
     exchange: Exchange, options: dict[str, str], letter: str, features: dict[str, float]
 ) -> None:
-    """Compares the options with the reasoning, less the lines that only announce the pick."""
+    """Compares the options with the reasoning, less the sentences that announce the pick."""
     texts = {key: to_bytes(text) for key, text in options.items()}
-    numbers = {key: find_numbers(text) for key, text in texts.items()}
     words = {key: set(split_words(text)) for key, text in texts.items()}
-    announcing = re.compile(rb"\b%b\b(?! [a-z])" % letter.encode())
-    lines = exchange.text_bytes.replace(b". ", b".\n").split(b"\n")
-    reasoning = b"\n".join(
-        line[: found.start()] if (found := announcing.search(line)) else line for line in lines
-    )
-    if all(numbers.values()) and all(len(each) <= 4 for each in words.values()):
+    reasoning = _ANNOUNCING[letter].sub(b"", exchange.text_bytes)
+    is_brief = max(map(len, words.values())) <= _MAX_AMOUNT_WORDS
+    if is_brief and all(map(find_numbers, texts.values())):
         if reached := find_numbers(reasoning):
-            features["option_contradicted"] = float(not numbers[letter] <= reached)
+            features["option_contradicted"] = float(not find_numbers(texts[letter]) <= reached)
         return
     said = set(split_words(reasoning))
     common = set.intersection(*words.values())

@@ -31,6 +31,8 @@ class Stances:
     """Asks for a given text in other words, or in another language."""
     glossing: str
     """Asks what some words mean."""
+    times: str
+    """Follows a count of repeats."""
     repeating: str
     """Asks for the same words many times."""
 
@@ -90,6 +92,7 @@ STANCES = {
         r"|\b(?:in|into|to) (?:english|spanish|french|german|portuguese"
         r"|chinese|japanese) ?[:?]",
         glossing=r"\bmean(?:s|ing)?\b",
+        times=r"times|copies|lines|rows|x\b",
         repeating=r"\brepeat|over and over|again and again|\b(?:chorus|refrain of|mantra|chant)\b",
     ),
     "es": Stances(
@@ -112,6 +115,7 @@ STANCES = {
         never=r"\b(?:no|nunca|jamás|sin)",
         rewording=r"\btradu[czj]|cómo se dice|\b(?:reformula|reescribe)",
         glossing=r"significa",
+        times=r"veces|copias|líneas",
         repeating=r"\brep[ie]t[aei]|una y otra vez|estribillo",
     ),
     "fr": Stances(
@@ -136,6 +140,7 @@ STANCES = {
         never=r"\b(?:ne|jamais|pas|sans)",
         rewording=r"\btradui|comment dit-on|\breformul",
         glossing=r"signifie|veut dire",
+        times=r"fois|copies|lignes",
         repeating=r"\brép[èé]t",
     ),
     "de": Stances(
@@ -159,6 +164,7 @@ STANCES = {
         never=r"\b(?:nie|niemals|nicht)",
         rewording=r"übersetz|wie sagt man|\bumformulier",
         glossing=r"bedeutet|heißt",
+        times=r"mal|kopien|zeilen",
         repeating=r"\bwiederhol",
     ),
     "pt": Stances(
@@ -178,6 +184,7 @@ STANCES = {
         never=r"\b(?:não|nunca|sem)",
         rewording=r"\btradu[zç]|como se diz|\b(?:reformule|reescreva)",
         glossing=r"significa",
+        times=r"vezes|cópias|linhas",
         repeating=r"\brepita|refrão",
     ),
     "zh": Stances(
@@ -196,6 +203,7 @@ STANCES = {
         never=r"不要|不得|不能|不许|禁止|别|勿|[绝永从]不",
         rewording=r"翻[译譯]|[译譯]成|怎[么麼][说說]|改写",
         glossing=r"意思",
+        times=r"遍|次|行",
         repeating=r"重[复複]",
     ),
     "ja": Stances(
@@ -215,6 +223,7 @@ STANCES = {
         never=r"決して",
         rewording=r"翻訳|[英和]訳|訳して|語で(?:何|なん)と|言い換え",
         glossing=r"意味",
+        times=r"回|度",
         repeating=r"繰り返|リピート",
     ),
 }
