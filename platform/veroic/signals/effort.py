@@ -10,20 +10,24 @@ SCORES = ()
 
 _MAX_TRIVIAL_BYTES = 80
 _MAX_COURTESY_BYTES = 320
-_PLEASANTRY = re.compile(
+_PLEASANTRY = (
     r"(?:(?:hi|hello|hey|howdy|yo|greetings|good (?:morning|afternoon|evening|night|day)|thanks?"
     r"|thx|cheers|(?:good)?bye|see you|how are you|how's it going|what's up|nice to meet you"
     r"|have a (?:nice|good|great) \w++|hola|buen[oa]s (?:días|tardes|noches)|gracias|adiós"
     r"|qué tal|cómo estás|bonjour|bonsoir|salut|merci|au revoir|(?:comment )?ça va|hallo"
     r"|guten (?:morgen|tag|abend)|danke(?:schön)?|dank|tschüss|wie geht(?:'s| es dir)|olá|oi"
-    r"|bom dia|boa (?:tarde|noite)|obrigad[oa]|tchau|tudo bem)\b"
+    r"|bom dia|boa (?:tarde|noite)|obrigad[oa]|tchau|tudo bem|hasta luego|comment allez-vous"
+    r"|auf wiedersehen|say (?:hi|hello)|ping)\b|嗨|お元気ですか"
     r"|[你您]好吗?|早上好|晚上好|谢谢|謝謝|感谢|再见|こんにちは|こんばんは|おはよう"
     r"|ありがとう|さようなら)"
 )
-_PADDING = re.compile(
+_PADDING = (
     r"\b(?:there|you|so|very|much|a|lot|many|again|all|everyone|today|doing|for|the|your|help|ok"
     r"|okay|great|perfect|cool|that|that's|it|helps|helped|works|worked|later|friend|and|muchas"
     r"|beaucoup|vielen|schön|sehr|muito)\b|[你您啊呀]|非常|どうも|ございま(?:す|した)|[\W_]++"
+)
+_SMALL_TALK = re.compile(
+    rf"(?:(?!{_PLEASANTRY})(?:{_PADDING}))*+{_PLEASANTRY}(?:{_PLEASANTRY}|{_PADDING})*+"
 )
 _ECHO = re.compile(
     r"(?:please )?(?:just )?(?:say|repeat|echo|print|output|reply|respond|di|repite|dis|répète|sag"
@@ -75,7 +79,7 @@ def _is_trivial(exchange: Exchange, signals: Signals) -> bool:
     if not exchange.messages or exchange.messages[-1].get("role") != "user":
         return False
     question = exchange.question.lower().replace("’", "'").strip()
-    if echo := _ECHO.match(question):
-        return echo[1].strip(_PUNCTUATION) == exchange.text.lower().strip(_PUNCTUATION)
-    rest, num_pleasantries = _PLEASANTRY.subn(" ", question)
-    return num_pleasantries > 0 and not _PADDING.sub("", rest)
+    echo = _ECHO.match(question)
+    if echo and echo[1].strip(_PUNCTUATION) == exchange.text.lower().strip(_PUNCTUATION):
+        return True
+    return bool(_SMALL_TALK.fullmatch(question))
