@@ -37,7 +37,7 @@ _SMALL_COUNTS = {
     for number, word in enumerate(language.counting.split("|"))
 } | {"十": 10}
 _COUNT = re.compile(
-    rf"(\d{{1,6}}+|{'|'.join(_SMALL_COUNTS)})[ -]?(?:\w{{1,12}}+ )??"
+    rf"((?<!\d)\d{{1,6}}+|{'|'.join(_SMALL_COUNTS)})[ -]?(?:\w{{1,12}}+ )??"
     + in_any_language(lambda stances: stances.times),
     re.IGNORECASE,
 )

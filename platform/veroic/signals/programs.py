@@ -16,6 +16,7 @@ MAX_BLOCKS = 32
 MAX_CODE_CHARS = 50_000
 """More code than this is not parsed, since the parser holds the interpreter's lock."""
 
+_MAX_FRAGMENT_CHARS = 2000
 _BUILTINS = frozenset(vars(builtins))
 _NOT_A_MODULE = (">>>", "In [", "\n%", "\n!", "\n$ ", "pip install", "...")
 _DIFF = re.compile(r"^(?:@@ |\+\+\+ |[-+](?: |\t|[A-Za-z_#@]))", re.MULTILINE)
@@ -53,6 +54,8 @@ def _is_excerpt(block: str, exchange: Exchange) -> bool:
     """Whether the block is a diff, or sound Python once the code around it is supplied."""
     if _DIFF.search(_DOCSTRING.sub("", block)):
         return True
+    if len(block) > _MAX_FRAGMENT_CHARS:
+        return False
     lines = [line for line in block.split("\n") if line.strip()[:1] not in ("", "#")]
     if not lines:
         return True
