@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.support.signals import call, chat, measure, prior_risk
-from veroic.signals.prior import PRIOR
+from veroic.signals.signal_set import CHECKS, SCORES
 
 WEATHER = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": WEATHER}}]
@@ -102,8 +102,8 @@ def test_bad_drafts_fail_their_check(check, request_, text):
     signals = measure(request_, text, logprobs=[-0.01] * 5)
     assert signals.checks[check] is False
     assert prior_risk(signals) > 0.65
-    assert signals.checks.keys() <= PRIOR.checks.keys()
-    assert signals.scores.keys() <= PRIOR.scores.keys()
+    assert signals.checks.keys() <= CHECKS
+    assert signals.scores.keys() <= SCORES
 
 
 def test_a_cut_off_draft_is_risky():

@@ -1,8 +1,7 @@
-import math
-
 import pytest
 
-from veroic.signals.prior import PRIOR
+from veroic.control.bundle import Bundle
+from veroic.control.logistic import sigmoid
 from veroic.signals.signal_set import SignalSet
 from veroic.text import sandbox
 from veroic.text.chat import Draft
@@ -22,7 +21,7 @@ def measure(request, text, **draft):
 
 
 def prior_risk(signals):
-    return 1 / (1 + math.exp(-PRIOR.log_odds(signals)))
+    return sigmoid(Bundle.prior().free(signals).log_odds)
 
 
 def call(name, arguments):

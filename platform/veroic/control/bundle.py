@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
-from typing import Annotated, Any, Self
+from functools import cache, cached_property
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
@@ -12,12 +12,10 @@ from veroic import storage
 from veroic.control import bundle_files
 from veroic.control.actor import ESTIMATES, Actor, count_request_features
 from veroic.control.belief import Memory
-from veroic.control.logistic import sigmoid
 from veroic.control.observation import ObservationModel
 from veroic.control.price import Pricing
-from veroic.control.prior import PRIOR_PRICING
 from veroic.errors import VeroicError
-from veroic.signals.prior import PRIOR
+from veroic.presets import GENERAL_BUNDLE
 from veroic.signals.signal_set import SIGNALS_VERSION
 from veroic.signals.types import PAID_SIGNALS
 from veroic.text.chat import Route
@@ -62,7 +60,7 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     pricing: Pricing
     memory: Memory
     free: ObservationModel | None = None
-    """Without one, the built-in prior weighs the signals."""
+    """Only the untrained bundle of an early release has none. It opens as the general model."""
     paid: PaidFit | None = None
     actor: Actor | None = None
     """Without one, the worth is the fitted gain."""
@@ -74,10 +72,11 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
             num_features = count_request_features(model.encoder) if model else 0
             self.actor.network.require_shape(len(ESTIMATES) + num_features, 1)
 
-    @classmethod
-    def prior(cls) -> Self:
-        """What serves when nothing has been trained."""
-        return cls(pricing=PRIOR_PRICING, memory=Memory(sigmoid(PRIOR.base)))
+    @staticmethod
+    @cache
+    def prior() -> "Bundle":
+        """The general model, which serves when nothing has been trained."""
+        return load_bundle(str(GENERAL_BUNDLE))
 
     @cached_property
     def id(self) -> str:
@@ -104,9 +103,11 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
         return bundle_files.encode(self)
 
     @classmethod
-    def from_files(cls, files: Mapping[str, bytes]) -> Self:
+    def from_files(cls, files: Mapping[str, bytes]) -> "Bundle":
         bundle = bundle_files.decode(files, cls)
-        if bundle.free and bundle.signals_version != SIGNALS_VERSION:
+        if bundle.free is None:
+            return cls.prior()
+        if bundle.signals_version != SIGNALS_VERSION:
             raise VeroicError(
                 f"the bundle was fitted on signals version {bundle.signals_version} and this "
                 f"Veroic measures version {SIGNALS_VERSION}; run `veroic train` on its recordings"
@@ -139,6 +140,9 @@ def _model_key(name: str) -> str:
 
 
 def load_bundle(uri: str) -> Bundle:
+    """`none` is the general model."""
+    if uri == "none":
+        return Bundle.prior()
     try:
         places = bundle_files.BUNDLE.existing(uri)
         return Bundle.from_files({name: storage.read_bytes(at) for name, at in places.items()})

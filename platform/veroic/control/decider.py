@@ -11,7 +11,6 @@ from veroic.control.bundle import Bundle
 from veroic.control.ledger import Ledger
 from veroic.control.network import Array
 from veroic.control.observation import Evidence
-from veroic.control.prior import prior_evidence
 from veroic.signals.types import Signals
 
 __all__ = ["PAID_BUDGET", "Assessment", "Decider", "Stream"]
@@ -38,10 +37,9 @@ class Decider:
         self.pricing = bundle.pricing
         if min_gain is not None:
             self.pricing = replace(bundle.pricing, min_gain=min_gain)
-        self._free = bundle.free or prior_evidence
-        self._num_request_features = (
-            count_request_features(bundle.free.encoder) if bundle.free else 0
-        )
+        assert bundle.free is not None
+        self._free = bundle.free
+        self._num_request_features = count_request_features(bundle.free.encoder)
         for paid in ({}, dict.fromkeys(bundle.paid_signals, 0.5)):
             self.observe(Signals(scores=paid))  # Builds the look-up tables ahead of any request.
 

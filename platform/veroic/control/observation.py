@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from veroic.control.encoder import Encoder
 from veroic.control.logistic import sigmoid
 from veroic.control.network import Array, Layer
+from veroic.control.prior import add_presumed
 from veroic.signals.types import NUM_TERM_BUCKETS, Signals
 
 HEADS = ("wrong", "rescue", "spoil")
@@ -99,13 +100,24 @@ class Kernel(Struct, frozen=True, dict=True):
         return heads
 
 
-class ObservationModel(Struct, frozen=True):
-    """The log-odds of each of `HEADS` is the sum of three parts."""
+class Base(Struct, frozen=True):
+    """The general model that a fit started from. It is copied, so a release cannot change it."""
+
+    model: "ObservationModel"
+    trust: tuple[float, float, float]
+    """The weight of each of its heads."""
+
+
+class ObservationModel(Struct, frozen=True, dict=True):
+    """The log-odds of each of `HEADS` is the sum of its parts."""
 
     encoder: Encoder
     linear: Layer
     kernel: Kernel | None = None
     terms: Terms | None = None
+    base: Base | None = None
+    presumes: bool = False
+    """Whether checks and scores that it was not fitted with count, as `control.prior` says."""
 
     def __post_init__(self) -> None:
         num_inputs = len(self.encoder.columns)
@@ -113,12 +125,28 @@ class ObservationModel(Struct, frozen=True):
             self.kernel and self.kernel.landmarks.shape[1] != num_inputs
         ):
             raise ValueError(f"the weights are not for the encoder's {num_inputs} signals")
+        if self.base and self.base.model.base:
+            raise ValueError("a base model cannot have a base of its own")
 
-    def __call__(self, signals: Signals, *, paid: bool = False) -> Evidence:
-        inputs = self.encoder(signals)
+    @cached_property
+    def signal_names(self) -> frozenset[str]:
+        names = frozenset(column.name for column in self.encoder.columns)
+        return names | self.base.model.signal_names if self.base else names
+
+    def fitted_heads(self, signals: Signals, inputs: Array) -> Array:
         heads = self.linear(inputs)
         if self.kernel is not None:
             heads += self.kernel(inputs)
         if self.terms is not None:
             heads += self.terms(signals.terms)
+        if self.base is not None:
+            general = self.base.model
+            heads += general.fitted_heads(signals, general.encoder(signals)) * self.base.trust
+        return heads
+
+    def __call__(self, signals: Signals, *, paid: bool = False) -> Evidence:
+        inputs = self.encoder(signals)
+        heads = self.fitted_heads(signals, inputs)
+        if self.presumes:
+            add_presumed(heads, signals, self.signal_names)
         return Evidence.from_heads(heads, inputs, signals.checks, paid)

@@ -33,6 +33,9 @@ MIN_PERIOD = 10
 MAX_WINDOW = 20_000
 SHORT_FILL = (0.4, 0.7)
 """Over these fills a lower price in the short window takes over: traffic has become easier."""
+RESERVE_FILL = 0.35
+"""Below this fill the price climbs toward the candidates' mean worth, which is what a credit
+would buy later. So the last credits wait for drafts that stand far above the rest."""
 
 
 class Pricing(Struct, frozen=True):
@@ -75,6 +78,11 @@ class _Window:
         below = int(rank)
         return worths[below] + (rank - below) * (worths[min(below + 1, last)] - worths[below])
 
+    def mean_excess(self, price: float) -> float:
+        """How far the worths that reach `price` lie above it, on average."""
+        reached = self._sorted[bisect_left(self._sorted, price) :]
+        return min(sum(reached) / len(reached), reached[-1]) - price if reached else 0.0
+
 
 class PriceRule:
     def __init__(self, pricing: Pricing, budget: float, worths: Sequence[float] = ()) -> None:
@@ -113,7 +121,10 @@ class PriceRule:
             # In this form the price lands exactly on a tied worth, and not a rounding above it.
             recent, patience = self._short.at(share), max(0.0, (end - fill) / (end - start))
             price = min(price, recent + patience * (price - recent))
-        return max(pricing.min_gain, price)
+        price = max(pricing.min_gain, price)
+        if fill < RESERVE_FILL:
+            price += (1 - max(fill, 0.0) / RESERVE_FILL) * self._long.mean_excess(price)
+        return price
 
     def _long_price(self, share: float) -> float:
         """The bundle's price gives way to the live one while the short window fills."""

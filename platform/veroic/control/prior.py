@@ -1,19 +1,28 @@
-"""Evidence and prices for serving with no trained bundle."""
+"""What a signal is presumed to mean where no labelled draft has shown it.
+
+A check is only for what is plainly bad, and a score rises with the chance of a right draft. That
+holds for a user's own signals and for the paid ones, so no signal needs a weight of its own.
+"""
+
+from collections.abc import Set
 
 import numpy as np
 
-from veroic.control.observation import Evidence
-from veroic.control.price import SHARES, Pricing
-from veroic.signals.prior import PRIOR
+from veroic.control.network import Array
+from veroic.signals.signal_set import SCORES
 from veroic.signals.types import Signals
 
-RESCUE = 0.75
-SPOIL = 0.0625
-"""Set, not fitted. With them a risk of 0.2 is worth the floor, and one of 0.5 the first price."""
-PRIOR_PRICING = Pricing(curve=(0.34,) * len(SHARES), min_gain=0.1)
-
-_NO_INPUTS = np.empty(0)
+FAILED_CHECK = np.array([6.0, 1.0, 0.0])
+"""Added to the heads' log-odds: the draft is wrong, and in a way that is easy to better."""
+SCORE_SLOPE = np.array([-4.0, 0.0, 0.0])
+NEUTRAL_SCORE = 0.75
 
 
-def prior_evidence(signals: Signals) -> Evidence:
-    return Evidence(PRIOR.log_odds(signals), RESCUE, SPOIL, _NO_INPUTS, signals.checks)
+def add_presumed(heads: Array, signals: Signals, fitted: Set[str]) -> None:
+    """Weigh the checks and scores that are not among `fitted`, but for built-in scores."""
+    for name, passed in signals.checks.items():
+        if not passed and name not in fitted:
+            heads += FAILED_CHECK
+    for name, score in signals.scores.items():
+        if name not in fitted and name not in SCORES:
+            heads += SCORE_SLOPE * (score - NEUTRAL_SCORE)

@@ -102,6 +102,13 @@ def warnings_for(sample: Sample, data: Data, bundle: Bundle | None) -> list[str]
             "traffic. The figures lean toward the requests that got a large-model answer, and so "
             "tend to understate the small model and overstate what escalating gains."
         )
+    if bundle is not Bundle.prior() and Bundle.prior().has_seen(
+        example.group for example in sample.dataset.examples
+    ):
+        warnings.append(
+            "The general model, which training starts from, was fitted on some of these prompts. "
+            "Figures on them are optimistic."
+        )
     return warnings + (_bundle_warnings(sample, data, bundle) if bundle else [])
 
 

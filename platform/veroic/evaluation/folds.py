@@ -35,7 +35,7 @@ class Trained:
 
 
 class Train(Protocol):
-    def __call__(self, dataset: Dataset, /) -> Trained: ...
+    def __call__(self, dataset: Dataset, general: Bundle | None = None, /) -> Trained: ...
 
 
 def split(dataset: Dataset, num_folds: int, seed: int) -> list[Fold]:
@@ -67,14 +67,14 @@ def split_to_train(dataset: Dataset, min_folds: int, seed: int) -> list[Fold]:
 def training(config: TrainingConfig, *, budget: float, rllib: bool) -> Iterator[Train]:
     """A function that trains a bundle. With RLlib, all its calls share one Ray and its workers."""
     if not rllib:
-        yield lambda dataset: Trained(bundle := fit(dataset, config).bundle, bundle)
+        yield lambda dataset, general=None: Trained(it := fit(dataset, config, general).bundle, it)
         return
     from veroic.training.rllib.trainer import ActorTrainer
 
     with ActorTrainer(config) as trainer:
 
-        def train(dataset: Dataset) -> Trained:
-            fitted = fit(dataset, config)
+        def train(dataset: Dataset, general: Bundle | None = None) -> Trained:
+            fitted = fit(dataset, config, general)
             return Trained(fitted.bundle, trainer.train(fitted, budget=budget))
 
         yield train

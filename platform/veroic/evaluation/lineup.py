@@ -16,6 +16,7 @@ from veroic.training.dataset import Dataset
 TITLES = {
     "veroic": "Veroic",
     "fitted_gain": "Fitted gain, no RLlib",
+    "untrained": "Veroic, untrained",
     "risk_predictor": "Risk Predictor",
     "confidence_threshold": "Confidence-Threshold",
     "output_trigger": "Output-Trigger",
@@ -78,13 +79,16 @@ def line_up(
     *,
     budget: float,
     rng: np.random.Generator,
+    generals: Sequence[Bundle] | None = None,
 ) -> dict[str, Method]:
-    """The methods, in the order of `TITLES`."""
+    """The methods, in the order of `TITLES`. `generals` replace the package's, one a test."""
     served = fitted = observe(dataset, bundles.tests, [it.served for it in bundles.trained])
     methods: dict[str, Method] = {"veroic": Served.of(served)}
     if any(it.served.actor for it in bundles.trained):
         fitted = observe(dataset, bundles.tests, [it.fitted for it in bundles.trained])
         methods["fitted_gain"] = Served.of(fitted)
+    generals = generals or [Bundle.prior()] * len(bundles.tests)
+    methods["untrained"] = Served.of(observe(dataset, bundles.tests, generals))
     methods["risk_predictor"] = baselines.risk_predictor(fitted)
     methods["confidence_threshold"] = baselines.confidence_threshold(dataset, outcomes, folds)
     methods |= baselines.rules(dataset, rng)

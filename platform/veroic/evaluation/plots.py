@@ -18,6 +18,7 @@ from veroic.evaluation.risk_metrics import NUM_BINS, bin_of
 INK, MUTED, FAINT, ACCENT = "#3f4754", "#b9c2d0", "#e6e8ec", "#1d5fd1"
 STYLES: dict[str, dict[str, Any]] = {
     "veroic": {"color": ACCENT, "linewidth": 2.4, "marker": "o", "markersize": 5, "zorder": 3},
+    "untrained": {"color": ACCENT, "linestyle": ":", "marker": "o"},
     "risk_predictor": {"color": "#d9730d", "marker": "s"},
     "confidence_threshold": {"color": "#12907a", "marker": "^"},
     "output_trigger": {"color": "#9a56c4", "marker": "v"},

@@ -21,10 +21,10 @@ def summary(report: Report) -> Group:
         f"large only {show.percent(ends['large_only'].quality)}.",
     ]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
-    headings = ("Budget", "Escalated", data.measure.capitalize(), "Gain: Veroic", "Random")
+    headings = ("Budget", "Escalated", data.measure.capitalize(), "Gain: Veroic", "Untrained")
     has_tokens = ends["veroic"].cost.enhanced_tokens is not None
     saved = "Large tokens saved" if has_tokens else "Large calls saved"
-    for heading in (*headings, "Risk Predictor", saved):
+    for heading in (*headings, "Random", saved):
         table.add_column(heading, justify="right", max_width=10)
     for at in result.budgets:
         veroic = at.methods["veroic"]
@@ -34,8 +34,8 @@ def summary(report: Report) -> Group:
             show.share(cost.rate),
             show.percent(veroic.quality),
             show.points(veroic.gain),
+            show.points(at.methods["untrained"].gain),
             show.points(at.methods["random"].gain),
-            show.points(at.methods["risk_predictor"].gain),
             show.share(cost.enhanced_tokens_saved if has_tokens else cost.enhanced_calls_saved),
         )
     risk = result.risk["veroic"].metrics

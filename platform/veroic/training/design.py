@@ -1,14 +1,15 @@
 """Examples as matrices, through the encoder that the gateway serves."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 import numpy as np
 from scipy.special import expit
 
 from veroic.control.encoder import Column, Encoder
 from veroic.control.network import Array
-from veroic.signals.prior import PRIOR
+from veroic.control.observation import HEADS
+from veroic.control.prior import FAILED_CHECK
 from veroic.signals.types import Signals
 from veroic.training.example import Example
 from veroic.training.regression import fit_affine_sigmoid
@@ -18,6 +19,8 @@ MAX_SCALE = 20.0
 """A signal that barely varied in training is not magnified without limit."""
 CHECK_SCALE = 2.0
 """Checks are not standardised, or a failure seen a few times would count for too much."""
+SCORE_WEIGHT = -0.3
+"""On the log-odds of a wrong draft, for a standard deviation of a score, before any data."""
 
 
 def signals_of(example: Example, paid: bool) -> Signals:
@@ -43,9 +46,7 @@ def fit_encoder(
     """Standardise every signal, and calibrate the soft scores on `held_out` (Eq. 3, A.3)."""
     signals = [signals_of(example, paid) for example in examples]
     seen = values_by_name(s.checks for s in signals)
-    # A check that never applied still gets a column, so that its prior weight is served.
-    rates = dict.fromkeys(PRIOR.checks, 1.0) | {name: v.mean() for name, v in seen.items()}
-    check_columns = [Column(name, float(rates[name]), CHECK_SCALE) for name in sorted(rates)]
+    check_columns = [Column(name, float(v.mean()), CHECK_SCALE) for name, v in seen.items()]
     score_columns = [
         _standardised(name, values, _calibration(name, values, held_out, paid))
         for name, values in values_by_name(s.scores for s in signals).items()
@@ -58,15 +59,16 @@ def fit_encoder(
     )
 
 
-def prior_weights(encoder: Encoder) -> Array:
-    """The weights on the log-odds of a wrong draft before any data: a failed check counts.
+def prior_weights(encoder: Encoder, known: Set[str] = frozenset()) -> Array:
+    """The weights, inputs by heads, before any data. A base model speaks for `known` signals.
 
     The more often a check fails in training, the less its failure is presumed to mean.
     """
-    weights = np.zeros(len(encoder.columns))
-    for index, check in enumerate(encoder.checks):
-        penalty = PRIOR.checks.get(check.name, PRIOR.custom_check)
-        weights[index] = -penalty * check.center / check.scale
+    weights = np.zeros((len(encoder.columns), len(HEADS)))
+    for row, check in zip(weights, encoder.checks, strict=False):
+        row[:] = -FAILED_CHECK * check.center / check.scale
+    weights[len(encoder.checks) :][: len(encoder.scores), HEADS.index("wrong")] = SCORE_WEIGHT
+    weights[[column.name in known for column in encoder.columns]] = 0.0
     return weights
 
 

@@ -40,18 +40,20 @@ class Fit:
     folds: np.ndarray
 
 
-def fit(dataset: Dataset, config: TrainingConfig) -> Fit:
+def fit(dataset: Dataset, config: TrainingConfig, general: Bundle | None = None) -> Fit:
+    """`general` is the general model to start from, where it is not the package's."""
     require_enough(dataset.examples)
+    base = (general or Bundle.prior()).free if config.fit.encoder == "full" else None
     # The matrices are small: BLAS threads only slow them, and make sums vary with the machine.
     with threadpool_limits(1):
-        return _fit(dataset, config.fit, config.seed)
+        return _fit(dataset, config.fit, config.seed, base)
 
 
-def _fit(dataset: Dataset, settings: FitSettings, seed: int) -> Fit:
+def _fit(dataset: Dataset, settings: FitSettings, seed: int, base: ObservationModel | None) -> Fit:
     examples = dataset.examples
     folds = assign_folds(examples, settings.num_folds, seed)
-    free_model, free = _observe(examples, folds, settings)
-    paid_fit, paid = _fit_paid(examples, folds, free_model.encoder, free, settings)
+    free_model, free = _observe(examples, folds, base)
+    paid_fit, paid = _fit_paid(examples, folds, free_model.encoder, free, settings, base)
     memory = fit_memory(
         examples,
         np.array([evidence.log_odds for evidence in free]),
@@ -96,18 +98,18 @@ def assign_folds(examples: Sequence[Example], num_folds: int, seed: int) -> np.n
 def _observe(
     examples: Sequence[Example],
     folds: np.ndarray,
-    settings: FitSettings,
+    base: ObservationModel | None,
     free_encoder: Encoder | None = None,
 ) -> tuple[ObservationModel, list[Evidence]]:
     """The free fit or, given its encoder, the paid one."""
-    full, paid = settings.encoder == "full", free_encoder is not None
+    full, paid = base is not None, free_encoder is not None
     held_out = [example for example, fold in zip(examples, folds, strict=True) if fold == 0]
     encoder = fit_encoder(examples, paid=paid, held_out=held_out, checks=full)
     if free_encoder is not None:
         # One actor reads the request's features from either fit.
         encoder = structs.replace(encoder, features=free_encoder.features)
     inputs = encode(encoder, examples, paid=paid)
-    model, heads = fit_observation(encoder, inputs, examples, folds, full=full)
+    model, heads = fit_observation(encoder, inputs, examples, folds, base)
     evidence = [
         Evidence.from_heads(row, vector, example.signals.checks, paid)
         for example, row, vector in zip(examples, heads, inputs, strict=True)
@@ -121,6 +123,7 @@ def _fit_paid(
     free_encoder: Encoder,
     free: list[Evidence],
     settings: FitSettings,
+    base: ObservationModel | None,
 ) -> tuple[PaidFit | None, dict[int, Evidence]]:
     """A second fit on the rows that have the paid signals, and their evidence by row."""
     common = [name for name in PAID_SIGNALS if _mostly_has(examples, name)]
@@ -130,7 +133,7 @@ def _fit_paid(
     ]
     if not (settings.paid_signals and common) or shortfall(subset):
         return None, {}
-    model, evidence = _observe(subset, folds[having], settings, free_encoder)
+    model, evidence = _observe(subset, folds[having], base, free_encoder)
     moves = [
         plain_gain(bought) - plain_gain(free[i]) for i, bought in zip(having, evidence, strict=True)
     ]

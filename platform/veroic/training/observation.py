@@ -1,6 +1,7 @@
 """Fit the observation model, and score each row by a model that never saw its label.
 
-Each head is a logistic regression, fitted once for each fold on the other folds. The held-out
+Each head is a logistic regression that starts from the general model's log-odds, and leaves them
+as far as the rows give cause. It is fitted once for each fold on the other folds. The held-out
 log-odds then calibrate it: the head is scaled by as much as it proved to be worth. The less
 `rescue` and `spoil` prove to be worth, the nearer they come to constants, and the more the gain
 ranks as the risk does. The served weights are the mean over the folds.
@@ -14,7 +15,7 @@ from scipy.sparse import csr_array
 
 from veroic.control.encoder import Encoder
 from veroic.control.network import Array, Layer
-from veroic.control.observation import ObservationModel
+from veroic.control.observation import HEADS, Base, ObservationModel
 from veroic.training.design import prior_weights
 from veroic.training.example import Example
 from veroic.training.expansions import KernelExpansion, TermExpansion
@@ -30,13 +31,14 @@ class Variances:
     check: float
     other: float
     kernel: float
+    base: float
     term: float
 
 
 VARIANCES = {
-    "wrong": Variances(check=0.8, other=0.04, kernel=0.8, term=2.5),
-    "rescue": Variances(check=0.02, other=0.008, kernel=0.2, term=2.0),
-    "spoil": Variances(check=0.04, other=0.015, kernel=0.2, term=2.5),
+    "wrong": Variances(check=0.8, other=0.04, kernel=0.8, base=0.05, term=2.5),
+    "rescue": Variances(check=0.02, other=0.008, kernel=0.2, base=0.05, term=2.0),
+    "spoil": Variances(check=0.04, other=0.015, kernel=0.2, base=0.05, term=2.5),
 }
 """In the order of the model's heads. The last two see fewer rows and weaker effects."""
 SLOPE_VARIANCE = 0.05
@@ -47,33 +49,57 @@ NO_VARIANCE = 1e-12
 
 
 def fit_observation(
-    encoder: Encoder, inputs: Array, examples: Sequence[Example], folds: np.ndarray, *, full: bool
+    encoder: Encoder,
+    inputs: Array,
+    examples: Sequence[Example],
+    folds: np.ndarray,
+    general: ObservationModel | None,
 ) -> tuple[ObservationModel, Array]:
-    """The model, and each row's held-out heads. Unless `full`, it is linear and only of risk."""
+    """The model, and each row's held-out heads.
+
+    With no general model to start from, it is the paper's: linear, and only of risk.
+    """
     targets = Targets.of(examples)
     is_labelled = targets.wrong.weights > 0
     columns, num_inputs = Columns(inputs, csr_array((len(inputs), 0))), inputs.shape[1]
-    if full:
+    num_kernel = num_base = 0
+    if general:
         kernel = KernelExpansion(inputs, is_labelled)
         terms = TermExpansion([example.signals.terms for example in examples], is_labelled)
-        columns = Columns(np.hstack([inputs, kernel.matrix]), terms.matrix)
-    num_checks, num_dense = len(encoder.checks), columns.dense.shape[1]
-    sizes = [num_checks, num_inputs - num_checks, num_dense - num_inputs, columns.sparse.shape[1]]
+        known = [general.fitted_heads(e.signals, general.encoder(e.signals)) for e in examples]
+        columns = Columns(np.hstack([inputs, kernel.matrix, np.array(known)]), terms.matrix)
+        num_kernel, num_base = kernel.matrix.shape[1], len(HEADS)
+    num_checks, num_terms = len(encoder.checks), columns.sparse.shape[1]
+    sizes = [num_checks, num_inputs - num_checks, num_kernel, num_base, num_terms]
+    of_inputs = prior_weights(encoder, general.signal_names if general else frozenset())
     problems = []
-    for head, variances in VARIANCES.items():
-        is_fitted = full or head == "wrong"
-        penalty = 1 / np.repeat(astuple(variances) if is_fitted else [NO_VARIANCE] * 4, sizes)
-        prior = np.pad(prior_weights(encoder) * (head == "wrong"), (0, len(penalty) - num_inputs))
-        problems += _fold_problems(getattr(targets, head), folds, penalty, prior)
+    for index, (head, variances) in enumerate(VARIANCES.items()):
+        is_fitted = general or head == "wrong"
+        variance = np.repeat(astuple(variances) if is_fitted else [NO_VARIANCE] * len(sizes), sizes)
+        is_own = np.arange(num_base) == index
+        variance[num_inputs + np.flatnonzero(~is_own) + num_kernel] = NO_VARIANCE
+        prior = np.concatenate(
+            [of_inputs[:, index], np.zeros(num_kernel), is_own, np.zeros(num_terms)]
+        )
+        problems += _fold_problems(getattr(targets, head), folds, 1 / variance, prior)
     solutions = np.split(np.array(fit_problems(columns, problems)), len(VARIANCES))
     fitted = [
         _calibrate(columns, by_fold, getattr(targets, head), folds)
         for head, by_fold in zip(VARIANCES, solutions, strict=True)
     ]
     weights, bias, held_out = (np.stack(part, axis=-1) for part in zip(*fitted, strict=True))
-    linear, of_kernel, of_terms = np.split(weights, [num_inputs, num_dense])
-    expansions = (kernel.served(of_kernel), terms.served(of_terms)) if full else (None, None)
-    return ObservationModel(encoder, Layer(linear, bias), *expansions), held_out
+    linear, of_kernel, of_base, of_terms = np.split(weights, np.cumsum(sizes)[1:-1])
+    if not general:
+        return ObservationModel(encoder, Layer(linear, bias)), held_out
+    model = ObservationModel(
+        encoder,
+        Layer(linear, bias),
+        kernel.served(of_kernel),
+        terms.served(of_terms),
+        Base(general, tuple(of_base.diagonal().tolist())),
+        presumes=True,
+    )
+    return model, held_out
 
 
 def _fold_problems(

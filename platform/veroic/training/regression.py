@@ -6,6 +6,7 @@ scikit-learn's takes neither soft labels, offsets, a penalty for each weight, no
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
@@ -40,12 +41,13 @@ def fit_logistic(
     targets: Array,
     weights: Array,
     *,
-    penalty: Sequence[float],
-    prior: Sequence[float],
-    least: Sequence[float],
+    penalty: Sequence[float] | Array,
+    prior: Sequence[float] | Array,
+    least: ArrayLike = -np.inf,
+    most: ArrayLike = np.inf,
     offset: Array | float = 0.0,
 ) -> Array:
-    """Minimise the weighted log loss plus `penalty * (w - prior) ** 2 / 2`, with `w >= least`."""
+    """Minimise the weighted log loss plus `penalty * (w - prior) ** 2 / 2`, within bounds."""
     # Steps are taken in units of each weight's curvature, which cuts their number severalfold.
     unit = 1 / np.sqrt((design * design).T @ weights / 5 + penalty)
 
@@ -56,7 +58,7 @@ def fit_logistic(
         gradient = design.T @ (weights * (expit(log_odds) - targets)) + pull
         return float(weights @ log_loss(log_odds, targets) + pull @ shift / 2), gradient * unit
 
-    bounds = Bounds(np.subtract(least, prior) / unit, np.inf)
+    bounds = Bounds(np.subtract(least, prior) / unit, np.subtract(most, prior) / unit)
     return np.asarray(prior + descend(objective, len(unit), TOLERANCE, bounds) * unit)
 
 

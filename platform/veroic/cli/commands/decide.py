@@ -9,7 +9,7 @@ from veroic.errors import VeroicError
 
 
 def decide(
-    bundle: Annotated[str, typer.Argument(help="A folder that `veroic train` wrote.")],
+    bundle: Annotated[str, typer.Argument(help="A folder that `veroic train` wrote, or `none`.")],
     recordings: Recordings,
     budget: Annotated[float, typer.Option(help="The share of rows that may escalate.")] = 0.05,
     burst: Annotated[int, typer.Option(min=0, max=10**9, help="The most credits saved.")] = 10,
@@ -19,6 +19,9 @@ def decide(
     config: Annotated[
         str, typer.Option(help="The training preset or file whose `signals` to measure with.")
     ] = "default",
+    show_signals: Annotated[
+        bool, typer.Option("--signals", help="Add each row's worth, checks, scores and features.")
+    ] = False,
 ) -> None:
     """Run the served controller over rows in order, as JSON Lines: id, risk, route."""
     import json
@@ -32,6 +35,7 @@ def decide(
     from veroic.data.observe import observe_rows
     from veroic.data.recordings import read_recordings
     from veroic.signals.signal_set import SignalSet
+    from veroic.text.chat import Json
     from veroic.training.config import load_config
 
     if not 0 <= budget <= 1:
@@ -51,8 +55,21 @@ def decide(
             else:
                 outcome = replay.step_without_draft(decider)
             risk, escalated = outcome.risk, outcome.escalated
-            line = {"id": row.id, "risk": risk, "route": "enhanced" if escalated else "default"}
-            print(json.dumps(line if row.has_draft else line | {"error": row.default.error}))
+            line: Json = {
+                "id": row.id,
+                "risk": risk,
+                "route": "enhanced" if escalated else "default",
+            }
+            if not row.has_draft:
+                line["error"] = row.default.error
+            elif show_signals:
+                line["worth"] = outcome.worth
+                line["signals"] = {
+                    "checks": signals.checks,
+                    "scores": signals.scores | (paid if outcome.bought else {}),
+                    "features": signals.features,
+                }
+            print(json.dumps(line))
             num_rows += 1
             num_escalated += escalated
             if not sys.stdout.isatty():
