@@ -5,7 +5,7 @@ from tests.support.rows import row
 from tests.support.upstream import tool_call
 from veroic.data.labels import Label, label_rows
 from veroic.data.observe import observe_rows
-from veroic.data.recording import Attempt, Decision
+from veroic.data.recording import Attempt, Decision, Preference
 from veroic.data.recordings import read_recordings
 from veroic.signals.signal_set import SignalSet, SignalSettings
 from veroic.signals.types import SELF_CONSISTENCY, VERIFIER
@@ -74,16 +74,57 @@ def test_code_agrees_by_the_tests_that_came_with_it():
     assert agreed == [1, 0]
 
 
-@pytest.mark.models
-def test_prose_agrees_by_meaning():
-    enhanced = "Water the plant once a week.\nKeep it in bright light, away from direct sun."
-    same = "Give the plant water weekly.\nPut it somewhere bright, out of direct sunlight."
-    other = "Restart the router.\nIf the fault stays, call your internet provider."
-    agreed, differed = label_rows([row(same, enhanced), row(other, enhanced)])
-    assert agreed.default > 0.8 and differed.default == 0
-    assert label(same, other, reference=enhanced) == Label(
-        pytest.approx(agreed.default), 0, "reference"
-    )
+PROSE = (
+    "Water it weekly.\nKeep it in the light.",
+    "Give it water each week.\nIt likes a bright spot.",
+)
+PARAMETERS = {
+    "properties": {
+        "unit": {"type": "string", "default": "celsius"},
+        "version": {"type": "string"},
+        "page": {"anyOf": [{"$ref": "#/$defs/Page"}, {"type": "null"}]},
+    },
+    "$defs": {"Page": {"properties": {"size": {"type": "integer", "default": 10}}}},
+}
+TOOLS = {"tools": [{"type": "function", "function": {"name": "f", "parameters": PARAMETERS}}]}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "agree"),
+    [
+        ({"unit": "Celsius", "note": None}, {}, 1),
+        ({"page": {"size": 10, "at": 2}}, {"page": {"at": 2}}, 1),
+        ({"city": "Paris, France."}, {"city": "paris  france"}, 1),
+        ({"n": "1,200.50", "m": 3.0}, {"m": 3, "n": 1200.5}, 1),
+        ({"day": "2027/1/05"}, {"day": "2027-01-05"}, 1),
+        ({"tags": ["b", "A"]}, {"tags": ["a", "b"]}, 1),
+        ({"unit": "kelvin"}, {}, 0),
+        ({"n": -5}, {"n": 5}, 0),
+        ({"n": 0}, {}, 0),
+        ({"n": 10}, {"n": 100}, 0),
+        ({"q": "add 1.5"}, {"q": "add 15"}, 0),
+        ({"q": "x > 3"}, {"q": "x < 3"}, 0),
+        ({"q": "C#"}, {"q": "C"}, 0),
+        ({"version": "3.10"}, {"version": "3.1"}, 0),
+        ({"at": [48, 2]}, {"at": [2, 48]}, 0),
+    ],
+)
+def test_calls_agree_but_for_defaults_and_spelling(first, second, agree):
+    answers = (Attempt(text="", tool_calls=[tool_call("f", given)]) for given in (first, second))
+    assert label(*answers, options=TOOLS).default == agree
+
+
+def test_prose_needs_a_judge():
+    assert label(*PROSE) == label(*PROSE, reference=" ".join(PROSE)) == Label(needs_judge=True)
+    preference = Preference(default=0.25, enhanced=1)
+    assert label(*PROSE, preference=preference) == Label(0.25, 1, "judge", uses_judge=True)
+    rated = label(Attempt(text=PROSE[0], score=0), PROSE[1], preference=preference)
+    assert rated == Label(0, 0.75, "verdict", uses_judge=True)
+
+
+def test_answers_that_both_call_no_tool_agree_until_judged():
+    assert label(*PROSE, options=TOOLS) == Label(1, 1, "agreement", uses_agreement=True)
+    assert label(*PROSE, options=TOOLS, preference=Preference(default=0, enhanced=1)).default == 0
 
 
 @pytest.mark.parametrize(
@@ -112,7 +153,7 @@ def test_agreement_tracks_the_truth_on_arithmetic(shared_data, name):
         msgspec.structs.replace(b, reference=r.reference) for b, r in zip(bare, rows, strict=True)
     ]
     pairs = zip(label_rows(bare), label_rows(graded), strict=True)
-    assert sum(round(guess.default) == truth.default for guess, truth in pairs) > 0.9 * len(rows)
+    assert sum(guess.default == truth.default for guess, truth in pairs) > 0.9 * len(rows)
 
 
 @needs_sandbox

@@ -19,6 +19,14 @@ EnhancedEngine = Annotated[
     str | None, Option(metavar="ENGINE", help="The large model, or effort:METHOD.")
 ]
 ModelName = Annotated[str | None, Option(help="The model to ask its URL for.")]
+JudgeEngine = Annotated[
+    str | None,
+    Option(
+        metavar="ENGINE",
+        help="A model to compare prose answers, or `none`. Its key goes in VEROIC_JUDGE_API_KEY.",
+        show_default="the large model if the command has one, else saved verdicts",
+    ),
+]
 
 
 def print_json(result: object) -> None:

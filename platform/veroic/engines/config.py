@@ -15,7 +15,7 @@ DEFAULT_PAIR = ("HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM2-1.
 MAX_CHOICES = 128
 """The largest `n` of one call, as in OpenAI's API."""
 
-Role = Literal["default", "enhanced", "verifier"]
+Role = Literal["default", "enhanced", "verifier", "judge"]
 Kind = Literal["url", "replay", "effort", "model"]
 
 

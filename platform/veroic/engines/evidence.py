@@ -78,7 +78,7 @@ async def verify(
             raise
         return None, Usage()
     masses = {"yes": 0.0, "no": 0.0}
-    for token, logprob in _first_token_options(completion) or [(completion.drafts[0].text, 0.0)]:
+    for token, logprob in first_token_options(completion) or [(completion.drafts[0].text, 0.0)]:
         if word := _VERDICT.match(token):
             masses[word[1].lower()] += math.exp(min(logprob, 0.0))
     total = sum(masses.values())
@@ -114,7 +114,7 @@ def _shorten(text: str) -> str:
     return f"{text[:head]}\n[...]\n{text[head - _MAX_VERIFIED_CHARS :]}"
 
 
-def _first_token_options(completion: Completion) -> list[tuple[str, float]]:
+def first_token_options(completion: Completion) -> list[tuple[str, float]]:
     try:
         logprobs: Any = msgspec.json.decode(completion.body["choices"][0]["logprobs"])
         options = logprobs["content"][0]["top_logprobs"]

@@ -23,11 +23,12 @@ from veroic.data.question import Question
 from veroic.data.recording import Recording
 from veroic.engines.build import api_key_variable, find_model
 from veroic.engines.config import EngineSettings
+from veroic.engines.patience import patiently
 from veroic.errors import VeroicError
 from veroic.serving.local_ray import joins_cluster, ray_session
 from veroic.training.collect_folder import Folder, sole_writer
 from veroic.training.collect_settings import CollectSettings
-from veroic.training.collect_worker import Collector, Failure, Outcome, patiently
+from veroic.training.collect_worker import Collector, Failure, Outcome
 
 SAVE_INTERVAL_S = 5.0
 MAX_FAULTS_IN_A_ROW = 32
@@ -77,7 +78,9 @@ def collect(
 async def _model_names(settings: CollectSettings) -> dict[str, str]:
     """Asks each server, so that a wrong URL or key shows before Ray starts."""
     return {
-        role: await patiently(partial(find_model, engine, role), settings)
+        role: await patiently(
+            partial(find_model, engine, role), settings.timeout_s, settings.retries
+        )
         for role, engine in settings.engines.items()
     }
 

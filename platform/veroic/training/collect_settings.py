@@ -55,14 +55,17 @@ def choose_engines(
         if source not in (None, "pool"):
             engines[role] = {"source": source, "model": models.get(role)}
         elif url:
-            if not os.environ.get(ADMIN_KEY_VARIABLE):
-                raise VeroicError(
-                    f"--url needs the admin key of that Veroic in {ADMIN_KEY_VARIABLE}"
-                )
-            pool = f"{url.rstrip('/').removesuffix('/v1')}/pools/{role}/v1"
-            engines[role] = {"source": pool, "api_key_env": ADMIN_KEY_VARIABLE}
+            engines[role] = pool_engine(url, role)
         else:
             raise VeroicError(
                 f"no {role} engine: give --{role} ENGINE, or --url of a running Veroic"
             )
     return engines
+
+
+def pool_engine(url: str, role: Role) -> dict[str, str | None]:
+    """Engine settings for a pool of the Veroic at `url`."""
+    if not os.environ.get(ADMIN_KEY_VARIABLE):
+        raise VeroicError(f"--url needs the admin key of that Veroic in {ADMIN_KEY_VARIABLE}")
+    pool = f"{url.rstrip('/').removesuffix('/v1')}/pools/{role}/v1"
+    return {"source": pool, "api_key_env": ADMIN_KEY_VARIABLE}

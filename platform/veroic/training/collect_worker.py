@@ -2,9 +2,7 @@
 
 import asyncio
 import functools
-import itertools
 import os
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -17,7 +15,7 @@ from veroic.data.recording import Attempt, Recording
 from veroic.engines.build import build_engine
 from veroic.engines.config import Role
 from veroic.engines.evidence import draw_samples, verify
-from veroic.engines.faults import UNREACHABLE
+from veroic.engines.patience import is_refusal, patiently
 from veroic.engines.protocol import Engine, EngineError
 from veroic.engines.replies import parse_completion
 from veroic.errors import VeroicError
@@ -27,8 +25,6 @@ from veroic.training.collect_settings import CollectSettings
 
 T = TypeVar("T")
 
-_BUSY = (429, 503)
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.25, 10.0
 _SET_BY_COLLECTION = ("model", "stream", "stream_options", "n", "veroic")
 
 
@@ -98,7 +94,7 @@ class Collector:
             try:
                 return await self._ask(question)
             except EngineError as error:
-                return Failure(question.id, error.message, is_refusal=_is_refusal(error))
+                return Failure(question.id, error.message, is_refusal=is_refusal(error))
 
     async def _ask(self, question: Question) -> Recording:
         settings = self._settings
@@ -143,29 +139,7 @@ class Collector:
         return await self._call(answer)
 
     async def _call(self, call: Callable[[], Awaitable[T]]) -> T:
-        return await patiently(call, self._settings)
-
-
-async def patiently(call: Callable[[], Awaitable[T]], settings: CollectSettings) -> T:
-    """Wait out a server that is busy or starting, and try other faults `retries` times more."""
-    deadline = time.monotonic() + settings.timeout_s
-    num_faults = itertools.count()
-    pause_s = _FIRST_PAUSE_S
-    while True:
-        try:
-            return await asyncio.wait_for(call(), settings.timeout_s)
-        except TimeoutError:
-            raise EngineError(
-                f"no answer in {settings.timeout_s:g} s; raise --timeout", 504
-            ) from None
-        except EngineError as error:
-            if error.status in _BUSY and error.code != UNREACHABLE:
-                if time.monotonic() > deadline:
-                    raise
-            elif _is_refusal(error) or next(num_faults) >= settings.retries:
-                raise
-        await asyncio.sleep(pause_s)
-        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+        return await patiently(call, self._settings.timeout_s, self._settings.retries)
 
 
 @contextmanager
@@ -175,7 +149,3 @@ def _unless_overflow() -> Iterator[None]:
     except EngineError as error:
         if not error.is_context_overflow:
             raise
-
-
-def _is_refusal(error: EngineError) -> bool:
-    return 400 <= error.status < 500 and error.status not in (408, 409, 429)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from veroic.cli.options import DefaultEngine, EnhancedEngine, ModelName
+from veroic.cli.options import DefaultEngine, EnhancedEngine, JudgeEngine, ModelName
 
 _MAX_SHOWN_FAILURES = 5
 
@@ -41,15 +41,18 @@ def collect(
     samples: Annotated[int, Option(help="Extra drafts to draw, for self-consistency.")] = 0,
     concurrency: Annotated[int, Option(help="Questions in progress at once.")] = 16,
     timeout: Annotated[float, Option(help="Seconds to wait for one answer.")] = 600,
+    judge: JudgeEngine = None,
+    judge_model: ModelName = None,
 ) -> None:
     """Put questions to both models, and record their answers for `train` and `evaluate`."""
     import itertools
 
     from rich.console import Console
 
+    from veroic.cli.judging import JudgeChoice
     from veroic.cli.progress import progress_bar
     from veroic.data.questions import Unread, read_questions
-    from veroic.engines.config import Role
+    from veroic.engines.config import EngineSettings, Role
     from veroic.training import collect as collection
     from veroic.training.collect_logged import of_models, require_one_model
     from veroic.training.collect_settings import CollectSettings, choose_engines
@@ -66,11 +69,12 @@ def collect(
     elif num_unanswered := len(rows) - len(logged):
         unread.rows["requests with no logged answer, which --enhanced would buy"] = num_unanswered
         rows = logged
-    engines = choose_engines(
-        sources,
-        {"default": default_model, "enhanced": enhanced_model, "verifier": verifier_model},
-        url=url,
-    )
+    models: dict[Role, str | None] = {
+        "default": default_model,
+        "enhanced": enhanced_model,
+        "verifier": verifier_model,
+    }
+    engines = choose_engines(sources, models, url=url)
     options = {
         "samples": samples,
         "max_tokens": max_tokens,
@@ -79,12 +83,19 @@ def collect(
         "timeout_s": timeout,
     }
     settings = CollectSettings.parse(engines | options, origin="collect")
+    large = settings.enhanced if "enhanced" in engines else None
+    if large is None and (enhanced or url):  # Its answers are logged, and it can still judge.
+        named = choose_engines(sources | {"enhanced": enhanced}, models, url=url)
+        large = EngineSettings.parse(named["enhanced"], origin="--enhanced")
+    judging = JudgeChoice.of(judge, judge_model, large)
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     num_references = sum(row.reference is not None for row in rows)
     console.print(
         f"{len(rows)} questions, {num_references} with a reference answer"
         + (f", {len(logged)} with the large model's logged answer" if logged else "")
     )
+    if judging.engine:
+        console.print("Then a judge compares the answers that are prose, in two calls for each row")
     for line in unread.describe():
         console.print(line)
     with progress_bar("Collecting") as show:
@@ -97,6 +108,8 @@ def collect(
     )
     if tally.num_overflows:
         console.print(f"{tally.num_overflows} overflow the default model, and have no draft")
+    if tally.num_collected or tally.num_earlier:
+        judging.run([out], timeout_s=timeout)
     if tally.failures:
         for failure in tally.failures[:_MAX_SHOWN_FAILURES]:
             console.print(f"{failure.id}: {failure.message}")

@@ -4,14 +4,17 @@ from typing import Annotated
 
 import typer
 
-from veroic.cli.options import Recordings, TrainingPreset
+from veroic.cli.options import JudgeEngine, ModelName, Recordings, TrainingPreset
 
 
 def evaluate(
     recordings: Recordings,
     out: Annotated[str, typer.Option(help="The folder for report.html and report.json.")],
     bundle: Annotated[
-        str | None, typer.Option(help="Score this bundle as it is, and train nothing.")
+        str | None,
+        typer.Option(
+            help="Score this bundle as it is, and train nothing. `none` is the untrained gateway."
+        ),
     ] = None,
     config: TrainingPreset = "default",
     budget: Annotated[
@@ -31,6 +34,8 @@ def evaluate(
             show_default="10, or 1 where both are one model",
         ),
     ] = None,
+    judge: JudgeEngine = None,
+    judge_model: ModelName = None,
 ) -> None:
     """Report what each budget buys, beside the baselines, on rows that training never saw."""
     import sys
@@ -38,6 +43,7 @@ def evaluate(
     from rich.console import Console
 
     from veroic import storage
+    from veroic.cli.judging import JudgeChoice
     from veroic.cli.progress import progress_bar
     from veroic.control.bundle import load_bundle
     from veroic.data.recordings import read_recordings
@@ -55,8 +61,9 @@ def evaluate(
     training_config = load_config(config)
     given = load_bundle(bundle) if bundle else None
     REPORT.check(out, [*recordings, config])
+    judge = JudgeChoice.of(judge, judge_model).run(recordings)
     with progress_bar("Reading rows") as show:
-        sample = Sample.of(read_recordings(*recordings), training_config, show)
+        sample = Sample.of(read_recordings(*recordings, judge=judge), training_config, show)
     with progress_bar("Evaluating") as show:
         report = run.evaluate(
             sample, training_config, settings, bundle=given, recordings=recordings, progress=show

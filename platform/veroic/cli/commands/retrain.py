@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from veroic.cli.options import TrainingPreset, Url, print_json
+from veroic.cli.options import JudgeEngine, ModelName, TrainingPreset, Url, print_json
 from veroic.environment import DEFAULT_URL
 
 
@@ -22,6 +22,8 @@ def retrain(
         float, typer.Option(help="The latest share of the rows, kept for the comparison.")
     ] = 0.3,
     promote: Annotated[bool, typer.Option(help="--no-promote only reports the verdict.")] = True,
+    judge: JudgeEngine = None,
+    judge_model: ModelName = None,
 ) -> None:
     """Train a bundle, and promote it if it beats the live one. Needs VEROIC_ADMIN_KEY."""
     import sys
@@ -29,13 +31,16 @@ def retrain(
     import msgspec
 
     from veroic.api.client import Client
+    from veroic.cli.judging import JudgeChoice
     from veroic.cli.progress import progress_bar
     from veroic.control.bundle import Bundle
     from veroic.control.bundle_files import BUNDLE
     from veroic.data.recordings import read_recordings
+    from veroic.engines.config import EngineSettings
     from veroic.evaluation.folds import training
     from veroic.evaluation.outcomes import Sample
     from veroic.evaluation.retrain import RetrainSettings, challenge, keep, promote_winner
+    from veroic.training.collect_settings import pool_engine
     from veroic.training.config import load_config
     from veroic.training.dataset import Dataset
 
@@ -50,8 +55,10 @@ def retrain(
         "holdout": holdout,
     }
     settings = RetrainSettings.parse(options, origin="veroic retrain")
+    pool = EngineSettings.parse(pool_engine(url, "enhanced"), origin="--url")
+    judge = JudgeChoice.of(judge, judge_model, pool).run(recordings)
     with progress_bar("Reading rows") as show:
-        sample = Sample.of(read_recordings(*recordings), training_config, show)
+        sample = Sample.of(read_recordings(*recordings, judge=judge), training_config, show)
     live.check_serves({}, sample.dataset.custom_signals)
 
     def train(dataset: Dataset) -> Bundle:

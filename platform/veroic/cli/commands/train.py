@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from veroic.cli.options import Recordings, TrainingPreset
+from veroic.cli.options import JudgeEngine, ModelName, Recordings, TrainingPreset
 from veroic.errors import VeroicError
 
 
@@ -18,11 +18,14 @@ def train(
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**31 - 1, help="Overrides the config's seed.")
     ] = None,
+    judge: JudgeEngine = None,
+    judge_model: ModelName = None,
 ) -> None:
     """Fit the belief model, train the policy with RLlib, and write a bundle."""
     import json
     import sys
 
+    from veroic.cli.judging import JudgeChoice
     from veroic.cli.progress import progress_bar
     from veroic.control.bundle import save_bundle
     from veroic.control.bundle_files import BUNDLE
@@ -37,8 +40,14 @@ def train(
     if seed is not None:
         settings = settings.model_copy(update={"seed": seed})
     BUNDLE.check(out, [*recordings, config])
+    judge = JudgeChoice.of(judge, judge_model).run(recordings)
     with progress_bar("Reading rows") as show:
         dataset = load_dataset(recordings, settings, progress=show)
+    if num_prose := sum(example.label.needs_judge for example in dataset.examples):
+        print(
+            f"{num_prose} rows of prose have no label; --judge ENGINE compares their answers",
+            file=sys.stderr,
+        )
     print(f"Fitting the belief model on {len(dataset)} rows", file=sys.stderr)
     fitted = fit(dataset, settings)
     del dataset
