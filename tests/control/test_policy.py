@@ -75,7 +75,7 @@ def test_a_direct_route_drafts_nothing_and_earns_nothing(arrival, answer):
 
 
 def test_a_released_draft_is_not_replaced():
-    actions, state = play(Arrived(OPEN, is_streamed=True), Prefix(), Finished(OPEN, BAD))
+    actions, state = play(Arrived(OPEN), Prefix(), Finished(OPEN, BAD))
     assert actions[1:] == [Continue(Reason.HELD_TOO_LONG), Answer("default", Reason.HELD_TOO_LONG)]
     assert state.demand == 0
 

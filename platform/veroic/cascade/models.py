@@ -38,6 +38,7 @@ class Models:
         )
         # An effort engine's calls land on the default pool.
         self._enhanced_pool: Role = "default" if settings.enhanced.kind == "effort" else "enhanced"
+        self._max_concurrency = settings.max_concurrency(self._enhanced_pool)
 
     async def ready(self, role: Role) -> str:
         try:
@@ -88,5 +89,4 @@ class Models:
 
     def _enhanced_capacity(self) -> int:
         num_replicas = self._coordinator.pool_replicas.get(self._enhanced_pool, 1)
-        total = num_replicas * self._settings.max_concurrency(self._enhanced_pool)
-        return math.ceil(total / self._coordinator.num_controllers)
+        return math.ceil(num_replicas * self._max_concurrency / self._coordinator.num_controllers)

@@ -131,12 +131,16 @@ class Cascade:
             await asyncio.wait(self._background, timeout=self._settings.timeouts.drain_seconds)
 
     def _arrival(self, turn: Turn) -> policy.Arrived:
-        outlook, forced = self._outlook(turn), self._coordinator.directives.route
         if turn.pool:
-            return policy.Arrived(outlook, alias=turn.alias)
+            return policy.Arrived(alias=turn.alias)
         if not turn.has_client:  # The large model has answered, and the draft is on trial.
-            return policy.Arrived(outlook, shadow="default")
-        return policy.Arrived(outlook, turn.is_streamed, forced, turn.alias, self._settings.shadow)
+            return policy.Arrived(shadow="default")
+        return policy.Arrived(
+            self._outlook(turn) if turn.is_streamed else None,
+            self._coordinator.directives.route,
+            turn.alias,
+            self._settings.shadow,
+        )
 
     def _outlook(self, turn: Turn) -> Outlook:
         tenant, outlook = turn.tenant, Outlook(turn.tenant.price)

@@ -44,8 +44,8 @@ class Outlook:
 
 @dataclass(slots=True)
 class Arrived:
-    outlook: Outlook
-    is_streamed: bool = False
+    outlook: Outlook | None = None
+    """Of a streamed request, whose draft is held only if it could be replaced."""
     forced: Routing = "auto"
     alias: Routing = "auto"
     shadow: Route | None = None
@@ -230,7 +230,7 @@ def _route(state: State, request: Arrived) -> Action:
         if request.shadow == "enhanced":
             return Answer("enhanced", Reason.SHADOW)
         state.is_trial = request.shadow is not None
-    if request.is_streamed and not state.is_trial:
+    if request.outlook and not state.is_trial:
         state.released_for = request.outlook.hindrance
     return Draft(is_held=not (state.is_trial or state.released_for))
 
