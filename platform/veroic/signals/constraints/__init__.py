@@ -65,9 +65,13 @@ def _measure_language(exchange: Exchange, signals: Signals) -> None:
     if not (asked := language_shares(question)) or not (said := language_shares(exchange.text)):
         return
     if asked.keys().isdisjoint(said):
+        if sum(map(str.isalpha, exchange.text[:_MIN_DRAFT_CHARS])) < _MIN_DRAFT_CHARS / 2:
+            return  # Formulas and data are in no language.
         # The question itself may be a short line beside a long text in another language.
         lines = question.strip().splitlines()
-        others = [content_text(m.get("content")) for m in exchange.messages[:1] + exchange.messages[-3:]]
+        others = [
+            content_text(m.get("content")) for m in exchange.messages[:1] + exchange.messages[-3:]
+        ]
         for text in (lines[0][:_ASK_CHARS], lines[-1][-_ASK_CHARS:], *others):
             asked |= language_shares(text)
     share = sum(said.get(language, 0.0) for language in asked)

@@ -6,6 +6,7 @@ highest fair count. A constraint is broken only if no count between them is in i
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -28,14 +29,19 @@ _ANY_STOP = re.compile(r"[.!?][\"'”*)]*+\s++|[。！？]\s*+|\n\s*+")
 _BLANK_LINE = re.compile(r"\n[ \t\r]*+\n")
 _DIVIDER = re.compile(r"^[ \t]*+(?:\*{3,}+|-{3,}+)[ \t\r]*+$", re.MULTILINE)
 _HEADING = re.compile(r"^(?:#|\*\*|\w{3,12}+ [\dIVX]++\b|第.{1,2}[章节部]|\d++\. )", re.MULTILINE)
+_EDGE_CHARS = 2048
+_LINE_BYTES = 120
+_MIN_PARAGRAPH_CHARS = 60
 _MIN_LANGUAGE_CHARS = 40
 _MIN_LANGUAGE_SHARE = 0.3
-_YES_OR_NO = tuple(word for each in LANGUAGES.values() for word in f"{each.yes}|{each.no}".split("|"))
+_YES_OR_NO = tuple(
+    word for each in LANGUAGES.values() for word in f"{each.yes}|{each.no}".split("|")
+)
 
 _MARKS = {
     name: re.compile(pattern, re.MULTILINE)
     for name, pattern in {
-        "commas": r"[,，、]",
+        "commas": r"(?<!\d),|,(?!\d)|[，、]",
         "periods": r"。|\.(?!\S)",
         "exclamations": r"[!！]",
         "dashes": r"—",
@@ -48,7 +54,6 @@ _MARKS = {
         "kanji": r"[一-鿿]",
         "capitals": r"[A-ZÀ-ÖØ-ÞА-Я]",
         "small letters": r"[a-zà-öø-ÿа-я]",
-        "capital words": r"\b[A-ZÀ-ÖØ-Þ]{2,}+\b",
         "hashtags": r"(?<![\w#])#[^\W\d]",
         "placeholders": r"\[[^\[\]\n]++\]|\{[^{}\n]++\}",
         "highlights": r"\*[^*\s][^*\n]*+\*|《[^《》\n]++》|\b_[^_\n]++_\b",
@@ -57,7 +62,7 @@ _MARKS = {
         "postscript": r"(?i)\bp\.? ?-?[sd]\b|追伸|附言|post-?script|posdata",
     }.items()
 }
-_GROWING = {*_MARKS, "words", "characters", "sentences", "lines", "phrase", "letter"}
+_GROWING = {*_MARKS, "words", "capital words", "characters", "sentences", "phrase", "letter"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +84,7 @@ class Constraint:
     def is_broken_by_prefix(self, prefix: str) -> bool:
         """Whether every draft that starts with `prefix` breaks this constraint."""
         if self.subject == "opening":
-            start = _plain(prefix)
+            start = _plain(prefix[:_EDGE_CHARS])
             wanted = map(_plain, self.phrases)
             return not any(start.startswith(each) or each.startswith(start) for each in wanted)
         if self.is_loose or self.high == math.inf or self.subject not in _GROWING:
@@ -107,7 +112,7 @@ def _exactly(count: float) -> Counts:
 
 
 def _plain(text: str) -> str:
-    return "".join(_WORD.findall(text.lower())).replace("_", "")
+    return "".join(_WORD.findall(unicodedata.normalize("NFKC", text).lower())).replace("_", "")
 
 
 def _words(text: str) -> Counts:
@@ -116,28 +121,37 @@ def _words(text: str) -> Counts:
 
 
 def _characters(text: str) -> Counts:
-    return len("".join(text.split()).strip('"')), len(text)
+    return len("".join(text.split()).replace('"', "")), len(text)
 
 
 def _sentences(text: str) -> Counts:
     return len(_SURE_STOP.findall(text)) + bool(text), len(_ANY_STOP.findall(text.rstrip("。"))) + 1
 
 
+def _capital_words(text: str) -> Counts:
+    """Words of one letter may not count."""
+    words = [word for word in _WORD.findall(text) if word.isupper()]
+    return sum(len(word) > 1 for word in words), len(words)
+
+
 def _lines(text: str) -> Counts:
-    """A title, a lead-in or a fence may not count."""
+    """A title, a lead-in or a fence may not count, and a long line may count as it wraps."""
     lines = [line for line in map(str.strip, text.splitlines()) if line]
     body = [line for line in lines if line[0] not in "#*`-<" and line[-1] not in ":："]
-    return len(body), len(lines)
+    return len(body), sum(1 + len(line.encode(errors="replace")) // _LINE_BYTES for line in lines)
 
 
 def _paragraphs(text: str) -> Counts:
     """Titles, greetings and list items may not count, and dividers may set the paragraphs."""
     blocks = [block.strip() for block in _BLANK_LINE.split(_DIVIDER.sub("", text))]
     blocks = [block for block in blocks if block]
-    full = sum(len(b) > 60 and b[-1] not in ":：" and not _BULLET.match(b) for b in blocks)
+    full = sum(
+        len(b) > _MIN_PARAGRAPH_CHARS and b[-1] not in ":：" and not _BULLET.match(b)
+        for b in blocks
+    )
     if len(divided := [part for part in _DIVIDER.split(text) if part.strip()]) > 1:
         return _exactly(len(divided))
-    return full, len(blocks) if len(blocks) > 1 else _lines(text)[1]
+    return full, len(blocks) if len(blocks) > 1 else text.count("\n") + 1
 
 
 def _bullets(text: str) -> Counts:
@@ -181,11 +195,11 @@ def _phrase(text: str, phrases: tuple[str, ...]) -> Counts:
 
 
 def _opening(text: str, phrases: tuple[str, ...]) -> Counts:
-    return _exactly(_plain(text[:2048]).startswith(tuple(map(_plain, phrases))))
+    return _exactly(_plain(text[:_EDGE_CHARS]).startswith(tuple(map(_plain, phrases))))
 
 
 def _ending(text: str, phrases: tuple[str, ...]) -> Counts:
-    return _exactly(_plain(text[-2048:]).endswith(tuple(map(_plain, phrases))))
+    return _exactly(_plain(text[-_EDGE_CHARS:]).endswith(tuple(map(_plain, phrases))))
 
 
 def _choice(text: str, phrases: tuple[str, ...]) -> Counts:
@@ -211,6 +225,7 @@ _UNITS: dict[str, Callable[[str], Counts]] = {
     "words": _words,
     "characters": _characters,
     "sentences": _sentences,
+    "capital words": _capital_words,
     "lines": _lines,
     "paragraphs": _paragraphs,
     "bullets": _bullets,

@@ -1,4 +1,4 @@
-"""Turn a sentence into a string of tags, one character for each phrase, that a grammar can match."""
+"""Turn a sentence into a string of tags, one for each phrase, that a grammar can match."""
 
 import re
 from collections.abc import Iterator
@@ -15,13 +15,14 @@ TAGS = {
     "and": "&", "or": "o", "to": "-", "between": "b", "part": "E", "given": "D", "the": "d",
     "if": "C", "code": "G", "translate": "t", "lasting": "A", "lift": "Y", "choice": "H",
     "times": "T", "language": "l", "letter": "a", "term": "k", "counter": "c", "style": "y",
+    "neutral": "w", "then": "e", "topic": "h", "rules": "z",
 }  # fmt: skip
 """Also N number, Q quotation, R and S relation before and after, U unit, u the unit "word",
 F form, L language, r repeat, q the request, w any other word, and `,`, `:` and `(` as written."""
 
 QUOTATION = (
-    r'"[^"\n]{1,600}+"|“[^”\n]{1,600}+”|„[^“”\n]{1,600}+[“”]|«[^»\n]{1,600}+»|「[^」\n]{1,600}+」'
-    r"|(?<![^\s(\[,:])['‘](?:[^'’\n]|['’](?=[a-zé])){1,120}+['’]"
+    r'"[^"\n]{1,600}+"|“[^“”\n]{1,600}+”|„[^“”\n]{1,600}+[“”]|«[^«»\n]{1,600}+»|「[^「」\n]{1,600}+」'
+    r"|(?<![^\s(\[,:])['‘](?:[^'‘’\n]|['’](?=[a-zé])){1,120}+['’]"
 )
 _WORD = rf"[{UNSPACED_SCRIPTS}]|[^\W\d_{UNSPACED_SCRIPTS}]++"
 _TOKEN = re.compile(rf"{QUOTATION}|\d{{1,3}}(?:[,.]\d{{3}})++|\d++|{_WORD}|[-–~〜+,:(;、]")
@@ -50,8 +51,7 @@ def expand(listed: str) -> Iterator[str]:
     """The phrases of one entry. A stem is a phrase too, which does no harm."""
     for phrase in re.split(r"\||\n\s*", listed):
         stem, *endings = phrase.split("/")
-        if stem != "us":
-            yield stem
+        yield stem
         yield from (stem + ending for ending in endings)
 
 
@@ -122,7 +122,9 @@ def tag_sentence(text: str) -> Sentence:
                 tag = "N" if len(value) <= _MAX_DIGITS else "w"
             elif len(token) > 2 and not token[0].isalpha():
                 tag, value = "Q", token[1:-1].strip()
-        if tag == "n":
+        if len(token) == 1 and token.isalpha() and tags[-2:] == ["d", "a"]:  # "The letter e".
+            tag, value = "Q", token
+        if tag == "n":  # "Twice" is a number and a unit.
             tags.append("N")
             values.append(value)
             words.append(token)

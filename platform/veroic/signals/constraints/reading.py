@@ -1,15 +1,23 @@
 """Find the instructions in a conversation, leaving out the material that they are about."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from veroic.signals.constraints import phrases
 from veroic.signals.constraints.counting import Constraint
 from veroic.signals.constraints.grammar import is_directive, read_sentence
-from veroic.signals.constraints.lexicon import QUOTATION, cues, expand, tag_sentence, words_of
+from veroic.signals.constraints.lexicon import (
+    QUOTATION,
+    Sentence,
+    cues,
+    expand,
+    tag_sentence,
+    words_of,
+)
 from veroic.signals.exchange import edges
 from veroic.text.chat import Json, content_text
 
@@ -17,22 +25,30 @@ MAX_CONSTRAINTS = 32
 _MAX_SYSTEM_CHARS = 16_384
 _MAX_SENTENCE_CHARS = 700
 _MAX_EARLIER_TURNS = 8
-_ECHO_CHARS = 60
+_MAX_FRAGMENT_WORDS = 12
+_ECHO_CHARS = 40
 
 _SENTENCE = re.compile(
     rf"""(?:[^.!?。\n"“„«「'‘]++|(?:{QUOTATION})(?!(?<=[.!?].) [A-Z])|[.!?](?=[^\s\u3040-\u9fff])"""
     rf"""|(?<=\b\w\.\w)\.|(?!{QUOTATION})["“„«「'‘])++(?:{QUOTATION})?"""
 )
 _MATERIAL = re.compile(
-    r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|^>[^\n]*+'
-    r"|<(?!instr|rule|format|output|system|task|style|constr|guide|resp)(\w++)[^<>\n]{0,80}+>(?<!>>)(?!>).*?</\1>"
-    rf"|^[#*\[ ]{{0,4}}+(?:{'|'.join(expand(phrases.MATERIAL))})s? ?\d{{0,3}}+[*\]]{{0,2}}+:\s*+.*?(?:\n\n|\Z)",
-    re.DOTALL | re.MULTILINE | re.IGNORECASE,
+    r'```.*?(?:```|\Z)|""".*?(?:"""|\Z)|\n>[^\n]*+'
+    r"|<(?!instr|rule|format|output|system|task|style|constr|guide|resp)(\w++)[^<>\n]{0,80}+>"
+    r"(?:[^<]++|<(?!/\1>)){0,64}+</\1>|\n\[?\{['\"][^\n]{200}[^\n]*+"
+    rf"|\n[#*\[ ]{{0,4}}+(?i:{'|'.join(expand(phrases.MATERIAL))})s?"
+    r" ?\d{0,3}+[*\]]{0,2}+:\s*+.*?(?=\n\n|\Z)",
+    re.DOTALL,
 )
 _HANDED_OVER = re.compile(r"(?:t|V[^O]{0,3}D)[^:]{0,14}:")
-_QUOTE_MARK = re.compile("[\"“„«「]| ['‘]")
-_LENGTHS = frozenset(("words", "characters", "sentences", "lines", "paragraphs", "bullets", "items"))
-_RIVALS = (_LENGTHS | {"choice", "yes or no", "json", "table", "markdown"}, {"capitals", "small letters"})
+_QUOTE_MARKS = (*'"“„«「‘', " '", "('", "['")
+_REPEAT = re.compile(r"(?<!!)r.{0,6}q|q.{0,12}r")
+_DEMAND = re.compile(r"[yF]|[R!].{0,4}[NUu]")
+_PROSE = frozenset(("words", "characters", "sentences", "lines", "paragraphs", "bullets"))
+_RIVALS = (
+    _PROSE | {"items", "choice", "yes or no", "json", "table", "markdown"},
+    {"capitals", "small letters"},
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,50 +102,77 @@ def _merge(earlier: Instructions, later: Instructions) -> Instructions:
 def _read(text: str) -> Instructions:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-    words = set(words_of(text))
-    subjects = _subjects(text)
-    if words.isdisjoint(subjects):
+    if not _may_instruct(text):
         return _NONE
     constraints: list[Constraint] = []
     num_unchecked, seen = 0, ""
-    for paragraph in _MATERIAL.sub("\n\n", text.replace("\r", "")).split("\n\n"):
-        for piece in _SENTENCE.findall(paragraph):
-            if len(piece) > _MAX_SENTENCE_CHARS or _subjects(piece).isdisjoint(words_of(piece)):
-                continue
-            sentence = tag_sentence(piece)
-            seen += sentence.tags
-            if not is_directive(sentence):
-                continue
-            handed = _HANDED_OVER.search(sentence.tags)
-            if handed and re.search("[IHk]|Du", sentence.tags[: handed.end()]):
-                handed = None
-            if handed:
-                sentence.tags = sentence.tags[: handed.end()]
+    for sentence in _sentences(text):
+        seen += sentence.tags
+        if is_directive(sentence):
             stated = read_sentence(sentence)
-            if re.search("r.{0,6}q|q.{0,12}r", sentence.tags) and "!r" not in sentence.tags[:3]:
-                stated += _echo(text, piece)
+            if _REPEAT.search(sentence.tags):
+                stated += _echo(text, sentence.text)
             constraints += stated
-            num_unchecked += not stated and re.search("[yF]|[R!].{0,4}[NUu]", sentence.tags) is not None
-            if handed and not sentence.text.rstrip().endswith(('"', "”", "」")):
-                break
+            num_unchecked += not stated and _DEMAND.search(sentence.tags) is not None
     return Instructions(
-        tuple(dict.fromkeys(constraints))[:MAX_CONSTRAINTS],
+        _loosen_parts(tuple(dict.fromkeys(constraints))[:MAX_CONSTRAINTS], text),
         num_unchecked,
-        re.search("[Llt]", seen) is not None,
+        any(tag in seen for tag in "Llt"),
         "A" in seen,
         "Y" in seen,
     )
 
 
-def _subjects(text: str) -> frozenset[str]:
-    """Words without which a text states no constraint."""
-    return cues("UuFLlTntkaAYyrBZIHV" if _QUOTE_MARK.search(text) else "UuFLlTntkaAYyr")
+def _sentences(text: str) -> Iterator[Sentence]:
+    """Those that may instruct, up to where a paragraph hands over a text ("Fix this: ...")."""
+    for paragraph in _MATERIAL.sub("\n\n", f"\n{text}".replace("\r", "")).split("\n\n"):
+        if not _may_instruct(paragraph):
+            continue
+        for piece in _SENTENCE.findall(paragraph):
+            if len(piece) > _MAX_SENTENCE_CHARS or not (piece[-1] == ":" or _may_instruct(piece)):
+                continue
+            sentence = tag_sentence(piece)
+            handed = _HANDED_OVER.search(sentence.tags)
+            if handed and re.search("[IHkz]|Du", sentence.tags[: handed.end()]):
+                handed = None
+            if handed:
+                sentence.tags = sentence.tags[: handed.end()]
+            yield sentence
+            if handed and not piece.rstrip().endswith(('"', "”", "」")):
+                break
+
+
+def _loosen_parts(constraints: tuple[Constraint, ...], text: str) -> tuple[Constraint, ...]:
+    """Where an answer has steps, fields or rival limits, a length may be that of one part."""
+    limits = [each for each in constraints if each.subject in _PROSE and each.high < math.inf]
+    if not limits:
+        return constraints
+    tags = tag_sentence(text).tags if cues("e").intersection(words_of(text)) else ""
+    if (
+        len({each.subject for each in limits}) < len(limits)
+        or any(each.subject == "json" for each in constraints)
+        or (re.search("e,?V", tags) and "r" not in tags)
+    ):
+        return tuple(
+            replace(each, is_loose=True) if each in limits else each for each in constraints
+        )
+    return constraints
+
+
+def _may_instruct(text: str) -> bool:
+    """A quick look for the words that any instruction has, which spares most texts the grammar."""
+    words = words_of(text)
+    if not cues("UuFLltkaAYyr").isdisjoint(words):
+        return len(words) < _MAX_FRAGMENT_WORDS or not cues("VIBZKOMAYHLltr~").isdisjoint(words)
+    return any(map(text.__contains__, _QUOTE_MARKS)) and not cues("BZIHV").isdisjoint(words)
 
 
 def _echo(text: str, asking: str) -> list[Constraint]:
     """The draft must open with the request, which stands before or after the sentence that asks."""
     before, _, after = text.partition(asking)
-    request = before.strip() if len(before.strip()) > _ECHO_CHARS // 3 else after.rpartition("\n")[2]
+    request = (
+        before.strip() if len(before.strip()) > _ECHO_CHARS // 3 else after.rpartition("\n")[2]
+    )
     return [Constraint("opening", phrases=(request[:_ECHO_CHARS],))] if request.strip() else []
 
 
