@@ -14,7 +14,7 @@ QUESTION = Question(id="q", task="sums", messages=user_says("2 + 2?"), reference
 @pytest.fixture
 def collect(small, large, monkeypatch):
     small.reply, large.reply = Reply(text="It is 5.", logprobs=-0.5), Reply(text="It is 4.")
-    monkeypatch.setattr("veroic.training.collect_worker._FIRST_PAUSE_S", 0.001)
+    monkeypatch.setattr("veroic.engines.patience._FIRST_PAUSE_S", 0.001)
 
     async def run(questions=(QUESTION,), **options):
         settings = CollectSettings(**{"default": small.url, "enhanced": large.url} | options)
@@ -77,6 +77,21 @@ async def test_a_prompt_that_overflows_the_default_model_is_recorded(collect, sm
     (row,) = (await collect(samples=2)).rows
     assert row.default == Attempt(model="small", text="", error="overflow")
     assert row.enhanced.text == "It is 4." and len(small.calls) == 1
+
+
+async def test_a_request_that_only_the_default_model_refuses_is_recorded(collect, small):
+    small.script(Reply(status=400, error="No images."))
+    outcome = await collect(samples=2)
+    (row,) = outcome.rows
+    assert (row.default.error, row.enhanced.text) == ("failed", "It is 4.")
+    assert len(outcome.refusals) == 1 and "No images." in outcome.refusals[0]
+
+
+@pytest.mark.parametrize("status", [400, 401])
+async def test_a_server_that_refuses_everything_settles_no_row(collect, small, large, status):
+    small.reply = Reply(status=status, error="Bad key.")
+    outcome = await collect()
+    assert (outcome.rows, len(outcome.failures), large.calls) == ([], 1, [])
 
 
 async def test_a_prompt_that_overflows_the_verifier_keeps_its_draft(collect):

@@ -72,6 +72,7 @@ def test_each_judge_has_its_own_verdicts(judge, folder):
     assert grade(folder, "--judge", judge.url, "--judge-model", "other")[0] == [(0, 0)]
     assert grade(folder)[0] == [(0, 0)]
     assert grade(folder, "--judge", judge.url)[0] == [(0, 1)]
+    JudgeChoice.of(None, None, EngineSettings(source=judge.url, model="large")).run([str(folder)])
     assert len(judge.calls) == 4
 
 

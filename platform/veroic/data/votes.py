@@ -57,12 +57,7 @@ class Votes:
     def __init__(self, folders: Iterable[str]) -> None:
         self._votes: dict[str, dict[str, dict[Route, Vote]]] = {}
         places = (place for folder in set(folders) for place in _places(folder))
-        files = [
-            file
-            for place in places
-            if storage.exists(place)
-            for file in list_files(place, [".jsonl"])
-        ]
+        files = [file for place in places for file in _journals(place)]
         decoder = msgspec.json.Decoder(Vote)
         for file in sorted(files, key=lambda file: posixpath.basename(file.partition("?")[0])):
             for line in storage.read_bytes(file).splitlines():
@@ -127,6 +122,13 @@ class Journal:
             with suppress(OSError):  # The store may be read-only, and the votes are safe here.
                 storage.write_bytes(self._copy, self.path.read_bytes())
         self._copied_at = time.monotonic()
+
+
+def _journals(place: str) -> list[str]:
+    try:
+        return list_files(place, [".jsonl"])
+    except VeroicError:  # There is none, or this user may read only the recordings.
+        return []
 
 
 def _places(folder: str) -> tuple[str, str]:

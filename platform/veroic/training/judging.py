@@ -38,11 +38,16 @@ class Judging:
     def __init__(
         self, uris: Sequence[str], engine: EngineSettings, role: Role, *, timeout_s: float = 600
     ) -> None:
-        """`role` says whose API key the engine is sent."""
+        """`role` says whose API key the engine is sent.
+
+        An enhanced engine that judges by default leaves alone the rows that any judge has done.
+        """
         self._engine, self._role, self._timeout_s = engine, role, timeout_s
         self._places = Places(uris)
         self._votes = Votes(self._places.folders)
         rows = (row for _, row in self._places.rows() if is_for_judge(row))
+        if role != "judge":
+            rows = (row for row in rows if not self._votes.preference(row) and not row.preference)
         judged_by = {row_key(row): row.preference and row.preference.model for row in rows}
         self.model: str | None = None
         """None where no row needs a judge, which is then never reached."""
