@@ -62,6 +62,11 @@ def _measure_language(exchange: Exchange, signals: Signals) -> None:
     question = exchange.question
     if len(exchange.question_bytes) < _MIN_QUESTION_CHARS or "```" in exchange.text:
         return
+    if exchange.request.get("tools"):  # Their descriptions set a language too.
+        return
+    if b"the" in exchange.question_vocabulary and b"the" in exchange.vocabulary:
+        signals.checks["language_matches"] = True  # The commonest case needs no detector.
+        return
     if not (asked := language_shares(question)) or not (said := language_shares(exchange.text)):
         return
     if asked.keys().isdisjoint(said):

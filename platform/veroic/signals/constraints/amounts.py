@@ -4,14 +4,15 @@ import math
 import re
 from collections.abc import Iterator
 
-from veroic.signals.constraints.clause import Clause, term_subject
+from veroic.signals.constraints.clause import Clause
 from veroic.signals.constraints.counting import Constraint
 
 _AMOUNT = re.compile(
-    r"(?P<before>R[wP]?)?(?:b(?P<from>N)[&w]|(?P<start>N)[-o])?(?P<number>N)(?P<early>S)?"
+    r"(?P<before>R[wPd]?)?(?:b(?P<from>N)[&w]|(?P<start>N)[-o])?(?P<number>N)(?P<early>S)?"
     r"(?:[-c]|(?P<adjective>[wFDL]{1,2}))?(?P<unit>[UuTFk])(?P<after>S|R(?![Nw]))?"
 )
 _SEVERAL = re.compile(r"N[wUc][^&,N]*+$")
+_BARE_UNIT = re.compile(r"(?<!N)U[^,&N]*+$")
 _OPPOSITE = {"over": "at most", "under": "at least", "at least": "under"}
 _LOOSE_SHARE = 0.25
 _MAX_EXACT_LENGTH = 3
@@ -52,7 +53,9 @@ def read_amounts(clause: Clause) -> Iterator[Constraint]:
         several = _SEVERAL.search(clause.tags, 0, start)
         if several and clause.values[several.start()] != "1":
             high = math.inf
-        is_loose = not relation and _may_be_a_part(clause, match, subject)
+        is_loose = _follows_plural(clause, start) or (
+            not relation and _may_be_a_part(clause, match, subject)
+        )
         yield Constraint(subject, low, high, phrases, is_loose)
 
 
@@ -81,12 +84,18 @@ def _is_about_else(clause: Clause, match: re.Match[str], relation: str) -> bool:
     )
 
 
+def _follows_plural(clause: Clause, start: int) -> bool:
+    """As in "keep paragraphs to 3 sentences"."""
+    unit = _BARE_UNIT.search(clause.tags, 0, start)
+    return unit is not None and clause.sentence.words[unit.start()].endswith("s")
+
+
 def _may_be_a_part(clause: Clause, match: re.Match[str], subject: str) -> bool:
     """Neither "give one word for it" nor "in one sentence, and explain why" limits the draft."""
     start, end = match.span()
-    if subject in ("items", "sections", "lines") or clause.precedes("[^!]*[&,]V", end):
+    if subject in ("items", "sections", "lines") or clause.precedes("[^!]*[&,]V|w{1,2}&w", end):
         return True
-    is_manner = clause.follows("[PWXO]w?|^", start) or clause.precedes("[WXV]", end)
+    is_manner = clause.follows("[PWXOM]w?|^", start) or clause.precedes("[WXV]", end)
     return subject in ("words", "sentences") and not is_manner
 
 
@@ -108,7 +117,7 @@ def _counted(clause: Clause, match: re.Match[str], relation: str) -> tuple[str, 
             if terms[0] < index and clause.used.isdisjoint(terms):
                 clause.used.update(terms)
                 term = clause.values[terms[-1]]
-                return term_subject(term), (term,)
+                return clause.term_subject(term), (term,)
         return "", ()
     if tag == "F":
         is_counted = relation and unit in ("emoji", "exclamations", "commas", "highlights")

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from veroic.signals.constraints.lexicon import Sentence
 
-_NEGATED = re.compile(r"![^,:(&NQ]{0,6}$|![^,:(&NQ]{0,3}NT[^,:(&NQ]{0,3}$|!I[^,:(NQ]{0,12}$")
+_NEGATED = re.compile(
+    r"![^,:(&NQ]{0,6}(?:[uka][:(])?$|![^,:(&NQ]{0,3}NT[^,:(&NQ]{0,3}$|!I[^,:(NQ]{0,12}$"
+)
 _NEGATED_AFTER = re.compile(r"[^,:(&N]{0,6}~")
 _ON_PART = re.compile(r"E[^,&]*+$|^[^V]?E|[BZ]W[^,&]*+$")
 _QUOTED_TERMS = re.compile(r"Q(?:[,&o]{0,2}Q)*+")
@@ -51,6 +53,5 @@ class Clause:
             found += [self.places("w", *match.span(1)) for match in _BARE_TERMS.finditer(self.tags)]
         return sorted(found)
 
-
-def term_subject(term: str) -> str:
-    return "letter" if len(term) == 1 else "phrase"
+    def term_subject(self, term: str) -> str:
+        return "letter" if len(term) == 1 and "a" in self.tags else "phrase"

@@ -83,7 +83,7 @@ class Constraint:
 
     def is_broken_by_prefix(self, prefix: str) -> bool:
         """Whether every draft that starts with `prefix` breaks this constraint."""
-        if self.subject == "opening":
+        if self.subject == "opening" and self.low:
             start = _plain(prefix[:_EDGE_CHARS])
             wanted = map(_plain, self.phrases)
             return not any(start.startswith(each) or each.startswith(start) for each in wanted)
@@ -195,7 +195,10 @@ def _phrase(text: str, phrases: tuple[str, ...]) -> Counts:
 
 
 def _opening(text: str, phrases: tuple[str, ...]) -> Counts:
-    return _exactly(_plain(text[:_EDGE_CHARS]).startswith(tuple(map(_plain, phrases))))
+    """As the start of a longer word it may not count."""
+    start = text[:_EDGE_CHARS]
+    found = [phrase for phrase in phrases if _plain(start).startswith(_plain(phrase))]
+    return any(_phrase(start[: len(each) + 4], (each,))[0] for each in found), bool(found)
 
 
 def _ending(text: str, phrases: tuple[str, ...]) -> Counts:

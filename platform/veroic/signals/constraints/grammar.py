@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from veroic.signals.constraints.amounts import read_amounts
-from veroic.signals.constraints.clause import Clause, term_subject
+from veroic.signals.constraints.clause import Clause
 from veroic.signals.constraints.counting import Constraint
 from veroic.signals.constraints.lexicon import Sentence
 
@@ -19,6 +19,7 @@ _EDGE = re.compile(
     r"|(?P<verb_last>Q)[^QE,]{0,7}[BZ]|(?P<bare>[BZ])[^QE,]{0,5}Q$"
 )
 _CHOICES = re.compile(r"Q(?:[,o]{0,2}Q)++")
+_BARE_CHOICES = re.compile(r"[VO][WXM]{1,2}H[^:]{0,3}:(w(?:[,o]{1,2}w)++)$")
 _ASKED_LANGUAGE = re.compile(r"[PX]d?l?(L)l?(?![wUG-]|[&o]P?L)|[PI]X?(L)l?[XVP]|(L)[WX]")
 
 _DIVIDER = re.compile(r"\*{3,}+(?!\w)(?<!\w\*{3})")
@@ -68,23 +69,27 @@ def _edges(clause: Clause) -> Iterator[Constraint]:
         phrases = tuple(clause.values[index] for index in quotes)
         # In 'countries that end with "stan"' it is not the draft that ends so.
         is_spelling = " " not in phrases[0] and clause.follows("^[^OM]*w", start)
-        if clause.is_negated(start, end) or any(map(_TEMPLATE.search, phrases)):
+        if (is_spelling and not clause.sentence.is_unspaced) or any(map(_TEMPLATE.search, phrases)):
             continue
-        if is_spelling and not clause.sentence.is_unspaced:
-            continue
-        if (
+        subject = "opening" if "B" in match[0] else "ending"
+        if clause.is_negated(start, end):
+            yield Constraint(subject, 0, 0, phrases)
+        elif (
             clause.is_on_part(start)
             or clause.follows("[UF][^,&]{0,4}|Z.?O.*", start)
             or "postscript" in clause.values
-            or "U" in match[0]
+            or "U" in match[0].partition("W")[0]
         ):
             yield Constraint("phrase", phrases=phrases[:1], is_loose=len(phrases) > 1)
         else:
-            yield Constraint("opening" if "B" in match[0] else "ending", phrases=phrases)
+            yield Constraint(subject, phrases=phrases)
 
 
 def _choices(clause: Clause) -> Iterator[Constraint]:
     if not (match := _CHOICES.search(clause.tags)):
+        if (bare := _BARE_CHOICES.search(clause.tags)) and not clause.is_on_part(bare.start()):
+            labels = clause.places("w", *bare.span(1))
+            yield Constraint("choice", phrases=tuple(clause.values[index] for index in labels))
         return
     start, end = match.span()
     options = clause.places("Q", start, end)
@@ -111,15 +116,16 @@ def _terms(clause: Clause) -> Iterator[Constraint]:
         )
         if not clause.used.isdisjoint(terms) or not (has_verb or (is_named and is_banned)):
             continue
-        if clause.follows("[BZh].{0,5}", start) or (is_banned and clause.is_on_part(start)):
+        if clause.follows("[BZh][^,]{0,5}", start) or (is_banned and clause.is_on_part(start)):
             continue
         for term in (clause.values[index] for index in terms):
             if _TEMPLATE.search(term):
                 continue
             if is_banned:
-                yield Constraint(term_subject(term), 0, 0, (term,))
+                yield Constraint(clause.term_subject(term), 0, 0, (term,))
             elif "o" not in clause.tags[start:end]:
-                yield Constraint(term_subject(term), phrases=(term,), is_loose=not is_named)
+                is_firm = is_named or clause.follows("[KMO]w?I:?", start)
+                yield Constraint(clause.term_subject(term), phrases=(term,), is_loose=not is_firm)
 
 
 def _samples(clause: Clause) -> Iterator[Constraint]:
@@ -171,4 +177,6 @@ def _language(clause: Clause) -> Iterator[Constraint]:
         if not clause.is_on_part(index) and not clause.follows(
             "![VIw]{0,2}|h[^,&]*", match.start()
         ):
-            yield Constraint("language", phrases=(clause.values[index],))
+            # In "5 films in French" it may be the films that are.
+            is_loose = clause.follows("Nw", match.start())
+            yield Constraint("language", phrases=(clause.values[index],), is_loose=is_loose)

@@ -36,7 +36,7 @@ Entry = tuple[list[str], str, str]
 """A phrase's tokens, its tag and its value."""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Sentence:
     text: str
     tags: str

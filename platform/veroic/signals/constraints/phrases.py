@@ -42,7 +42,8 @@ ROLES = {
         veuillez|veillez|assurez-vous|assure-toi|merci de|peux-tu|pouvez-vous|toujours|n'oubliez pas
         bitte|kannst du|können sie|du musst|du sollst|immer|achte darauf
         certifique-se|você deve|sempre|请|务必|必须|ください|下さい|なさい|こと""",
-    "output": """your response/s|your answer/s|your reply|your replies|your output|your entire
+    "output": """the summary|your summary|the story|the poem|the post|your essay|your message
+        your response/s|your answer/s|your reply|your replies|your output|your entire
         your whole|the response|the answer|the output|entire response|responses|replies|answers
         tu respuesta|su respuesta|la respuesta|tus respuestas
         votre réponse|ta réponse|la réponse|votre texte|vos réponses
@@ -53,7 +54,7 @@ ROLES = {
         formato|形式|格式|außerdem|também|という|といった""",
     "not": """no|not|don't|dont|never|without|avoid/ing|refrain|exclude|cannot|can't|shouldn't
         mustn't
-        doesn't|won't|neither|nor|free of
+        do not|does not|doesn't|won't|neither|nor|free of
         sin|nunca|evit/a/ar/e|ne|n'|sans|aucun/e|évit/e/ez/er|kein/e/en|nicht|nie|niemals|ohne
         vermeide/n|verzichte/n|não|sem|不要|不得|不能|不|禁止|避免|别|勿""",
     "not after": """not allowed|forbidden|prohibited|not permitted|be avoided|prohibid/as/os
@@ -80,10 +81,12 @@ ROLES = {
         siguiente/s|ce|cet/te|ces|suivant/e/s/es|diese/r/n/s/m|folgende/n/r|seguinte/s|以下|下面
         这|次の|この""",
     "the": "the|el|la|los|las|le|les|das|den|die|os",
-    "if": """if|when|whenever|unless|otherwise|except|for example|e.g|si|cuando|salvo|excepto
+    "if": """excessive|too many|unnecessary|overuse|demasiad/os/as|trop de|zu viele|过多
+        if|when|whenever|unless|otherwise|except|for example|e.g|si|cuando|salvo|excepto
         lorsque|quand
         sinon|sauf|wenn|falls|sonst|außer|caso|quando|如果|若|否则|除非|場合|なら""",
-    "code": """function|program|script|regex|query|string/s|variable/s|class|code|algorithm
+    "code": """sql|formula|command|snippet|password/s
+        function|program|script|regex|query|string/s|variable/s|class|code|algorithm
         how many|difference|meaning|grammar|función|fonction|funktion|função|código
         programa|programme|programm|函数|代码|程序|関数|コード""",
     "translate": """translat/e/ion/or/ing|tradu/ce/cir/ctor/cción|tradu/is/isez/ire/ction/cteur
@@ -110,7 +113,8 @@ ROLES = {
     "then": """then|finally|after that|afterwards|luego|después|ensuite|puis|enfin|dann|danach
         depois
         然后|その後""",
-    "topic": "how to|how do|how can|what|why|whether|cómo|comment|wie man|如何|怎么",
+    "topic": """learn|written in|spoken|how to
+        how do|how can|what|why|whether|cómo|comment|wie man|如何|怎么""",
     "rules": """rule/s|guideline/s|instruction/s|requirement/s|constraint/s|length|note
         important|reglas
         règles|consignes|regeln|regras|规则|要求|ルール|条件""",
@@ -120,7 +124,8 @@ ROLES = {
 }
 
 RELATIONS = {
-    "at most": """at most|up to|max/imum|maximum of|within|no longer than|como máximo|máximo/ de
+    "at most": """nicht mehr als
+        at most|up to|max/imum|maximum of|within|no longer than|como máximo|máximo/ de
         hasta
         au plus|au maximum|maximum de|höchstens|maximal|bis zu|no máximo|até|最多|至多|最大""",
     "under": """less than|fewer than|under|below|shorter than|menos de|moins de|weniger als|unter

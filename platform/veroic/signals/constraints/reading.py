@@ -111,7 +111,7 @@ def _read(text: str) -> Instructions:
         if is_directive(sentence):
             stated = read_sentence(sentence)
             if _REPEAT.search(sentence.tags):
-                stated += _echo(text, sentence.text)
+                stated.append(_echo(text))
             constraints += stated
             num_unchecked += not stated and _DEMAND.search(sentence.tags) is not None
     return Instructions(
@@ -126,20 +126,25 @@ def _read(text: str) -> Instructions:
 def _sentences(text: str) -> Iterator[Sentence]:
     """Those that may instruct, up to where a paragraph hands over a text ("Fix this: ...")."""
     for paragraph in _MATERIAL.sub("\n\n", f"\n{text}".replace("\r", "")).split("\n\n"):
-        if not _may_instruct(paragraph):
+        if len(paragraph) > _MAX_SENTENCE_CHARS and not _may_instruct(paragraph):
             continue
         for piece in _SENTENCE.findall(paragraph):
-            if len(piece) > _MAX_SENTENCE_CHARS or not (piece[-1] == ":" or _may_instruct(piece)):
+            if len(piece) > _MAX_SENTENCE_CHARS or not (sentence := _tag_piece(piece)):
                 continue
-            sentence = tag_sentence(piece)
             handed = _HANDED_OVER.search(sentence.tags)
             if handed and re.search("[IHkz]|Du", sentence.tags[: handed.end()]):
                 handed = None
             if handed:
-                sentence.tags = sentence.tags[: handed.end()]
+                sentence = replace(sentence, tags=sentence.tags[: handed.end()])
             yield sentence
             if handed and not piece.rstrip().endswith(('"', "”", "」")):
                 break
+
+
+@lru_cache(maxsize=256)
+def _tag_piece(piece: str) -> Sentence | None:
+    """Prompts made from a template share most of their instructions."""
+    return tag_sentence(piece) if piece[-1] == ":" or _may_instruct(piece) else None
 
 
 def _loosen_parts(constraints: tuple[Constraint, ...], text: str) -> tuple[Constraint, ...]:
@@ -163,17 +168,17 @@ def _may_instruct(text: str) -> bool:
     """A quick look for the words that any instruction has, which spares most texts the grammar."""
     words = words_of(text)
     if not cues("UuFLltkaAYyr").isdisjoint(words):
-        return len(words) < _MAX_FRAGMENT_WORDS or not cues("VIBZKOMAYHLltr~").isdisjoint(words)
+        return len(words) < _MAX_FRAGMENT_WORDS or not cues("VIBZKOMAYHLltrRS~").isdisjoint(words)
+    if ":" in text and "," in text and not cues("H").isdisjoint(words):
+        return True
     return any(map(text.__contains__, _QUOTE_MARKS)) and not cues("BZIHV").isdisjoint(words)
 
 
-def _echo(text: str, asking: str) -> list[Constraint]:
-    """The draft must open with the request, which stands before or after the sentence that asks."""
-    before, _, after = text.partition(asking)
-    request = (
-        before.strip() if len(before.strip()) > _ECHO_CHARS // 3 else after.rpartition("\n")[2]
-    )
-    return [Constraint("opening", phrases=(request[:_ECHO_CHARS],))] if request.strip() else []
+def _echo(text: str) -> Constraint:
+    """The draft must open with the request, which stands before or after the sentences that ask."""
+    paragraphs = (text.strip(), *text.strip().split("\n")[-3:])
+    starts = (paragraph[:_ECHO_CHARS] for paragraph in paragraphs if paragraph.strip())
+    return Constraint("opening", phrases=tuple(dict.fromkeys(starts)))
 
 
 # Texts are cut before they come here, so that each cache holds at most 8 MB of them.
