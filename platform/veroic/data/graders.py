@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 from veroic.data.batches import map_concurrently
 from veroic.data.choices import letter_of, options_of
 from veroic.data.dates import date_of
+from veroic.data.follow_ups import answering_part
 from veroic.data.matchers import MATCHERS, answer_of
 from veroic.data.recording import Attempt, Recording
 from veroic.data.tables import field_name
+from veroic.data.units import amount_of, is_name
 from veroic.errors import VeroicError
 from veroic.text import sandbox
 from veroic.text.answers import UNSPACED, stated_answer, visible_text
@@ -17,7 +19,7 @@ from veroic.text.chat import last_user_text
 from veroic.text.code import passes_tests
 from veroic.text.conclusions import concluding_values, is_calculation
 from veroic.text.matching import token_f1
-from veroic.text.quantities import quantities, values_of
+from veroic.text.quantities import quantities
 from veroic.text.verdicts import word_verdict
 
 Grader = Literal[
@@ -62,7 +64,7 @@ def grader_for(row: Recording) -> Grader | None:
         return "choice"
     if all(map(date_of, references)):
         return "date"
-    if all(values_of(text) and "^" not in text for text in references):
+    if all(amount_of(t) and "^" not in t and not is_name(t, _asked(row)) for t in references):
         return "numeric"
     if all(word_verdict(text) is not None for text in references):
         return "boolean"
@@ -85,9 +87,8 @@ def grade_answers(answers: Sequence[tuple[Recording, Attempt]]) -> list[Grade | 
         elif grader == "code":
             grades.append(Grade(float(next(passes))))
         else:
-            is_right = any(
-                MATCHERS[grader](attempt.text, gold, _asked(row)) for gold in _references(row)
-            )
+            reply = answering_part(attempt.text, _asked(row))
+            is_right = any(MATCHERS[grader](reply, gold, _asked(row)) for gold in _references(row))
             grades.append(Grade(float(is_right), answer_f1(row, attempt)))
     return grades
 
@@ -96,7 +97,7 @@ def answer_f1(row: Recording, attempt: Attempt) -> float | None:
     """The best token F1 over the aliases, for rows whose answers are words."""
     if grader_for(row) not in ("exact", "phrase"):
         return None
-    answer = answer_of(attempt.text)
+    answer = answer_of(answering_part(attempt.text, _asked(row)))
     return max(token_f1(answer, reference) for reference in _references(row))
 
 

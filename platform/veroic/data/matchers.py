@@ -6,15 +6,19 @@ from collections.abc import Callable
 from veroic.data import symbolic
 from veroic.data.choices import chosen, letter_of, options_of
 from veroic.data.dates import date_of, find_dates, same_date
-from veroic.data.wording import holds, spaced_words
+from veroic.data.spelling import MAX_SPELLED_CHARS, in_digits, with_digits
+from veroic.data.units import amount_of, has_other_unit
+from veroic.data.wording import holds, spaced_words, without_longer_words
 from veroic.text.answers import final_answer, own_turn, stated_answer, visible_text
 from veroic.text.conclusions import concluding_values
-from veroic.text.languages import decimal_mark, phrases
+from veroic.text.languages import any_of, decimal_mark, phrases
 from veroic.text.matching import normalize, same_answer
 from veroic.text.quantities import same_value, values_of
 from veroic.text.verdicts import verdict, word_verdict
 
 _COPULAS = [spaced_words(word) for word in phrases(lambda language: language.copula)]
+# In Portuguese "no" means "in the".
+_DENIAL = any_of(phrases(lambda language: language.negation) - {"no"})
 _LATEX_SPACING = re.compile(r"\s|\\?\$|\\left|\\right|\\[,!; ]")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d*+")
 
@@ -24,13 +28,17 @@ def answer_of(reply: str) -> str:
 
 
 def _numeric(reply: str, reference: str, question: str) -> bool:
-    text = visible_text(reply)
-    wanted = values_of(reference)
+    text = with_digits(visible_text(reply))
+    wanted = amount_of(reference)
     # A program may have written the reference, so its reading with a decimal point always counts.
     if len(wanted) > 1 and (decimal_mark(question) or decimal_mark(text)) == ".":
         wanted = wanted[:1]
     candidates = concluding_values(text, question, may_open=True)
-    return any(same_value(values, wanted) for values in candidates)
+    forms = [wanted]
+    if reference.endswith("%") and "%" not in text:
+        forms.append(tuple(value / 100 for value in wanted))
+    is_equal = any(same_value(values, form) for values in candidates for form in forms)
+    return is_equal and not has_other_unit(text, reference)
 
 
 def _math(reply: str, reference: str, question: str) -> bool:
@@ -51,13 +59,25 @@ def _exact(reply: str, reference: str, question: str) -> bool:
 
 def _phrase(reply: str, reference: str, question: str) -> bool:
     """The answer holds the reference. One that the question offers must be the one asserted."""
-    answer, wanted = spaced_words(answer_of(reply)), spaced_words(reference)
-    if wanted.isspace():
-        return answer_of(reply) == reference
+    said = answer_of(reply)
+    if spaced_words(reference).isspace():
+        return said == reference
+    answer = _asserted_words(said, reference)
+    wanted = spaced_words(reference)
+    if (number := in_digits(reference)).isdecimal():  # "seven" is 7, and is not in "sixty-seven".
+        digits = in_digits(said[:MAX_SPELLED_CHARS])
+        answer = _asserted_words(digits, number).replace(f" {number} ", wanted)
     if holds(spaced_words(question), wanted):
         asserted = (copula.rstrip() + wanted for copula in _COPULAS if not copula.isspace())
         return answer.startswith(wanted) or any(words in answer for words in asserted)
     return holds(answer, wanted)
+
+
+def _asserted_words(answer: str, reference: str) -> str:
+    """Without the reference where it is denied, or is the end of a longer word."""
+    if reference in answer:
+        answer = re.sub(rf"(?i:{_DENIAL}) ?{re.escape(reference)}", " ", answer)
+    return spaced_words(without_longer_words(answer, reference))
 
 
 def _boolean(reply: str, reference: str, question: str) -> bool:
