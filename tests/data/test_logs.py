@@ -172,3 +172,12 @@ def test_a_damaged_row_is_read_or_refused(tmp_path_factory, row, data):
     path = write_lines(tmp_path_factory.getbasetemp() / "damaged.jsonl", [damaged])
     with suppress(VeroicError):
         assert all(question.messages for question in read_questions(path))
+
+
+def test_a_cut_conversation_is_not_sent_as_text(tmp_path):
+    chat = json.dumps(user_says("Hi"))
+    call = {"traceId": "t", "type": "GENERATION ", "output": "Hello", "usage": {"input": 12.0}}
+    log = write_lines(tmp_path / "log.jsonl", [call | {"input": it} for it in (chat, chat[:-4])])
+    (question,) = read_questions(str(log), unread=(unread := Unread()))
+    assert (question.messages, question.enhanced.prompt_tokens) == (user_says("Hi"), 12)
+    assert unread.rows.total() == 1

@@ -57,6 +57,31 @@ def test_bad_workbooks_name_the_row(tmp_path, rows, message):
         list(read_questions(str(tmp_path / "q.xlsx")))
 
 
+def test_a_merged_cell_belongs_to_each_of_its_rows(tmp_path):
+    rows = [["Ann ran.", "Who?", "Ann"], [None, "Her name?"], [], [None, "Why?"]]
+    book = workbook(Quiz=[["Quiz"], [], ["Passage", *HEADER], *rows])
+    for cells in ("A1:C2", "A4:A6", "C4:C5"):
+        book["Quiz"].merge_cells(cells)
+    book.save(tmp_path / "q.xlsx")
+    questions = read_questions(str(tmp_path / "q.xlsx"))
+    assert [(q.messages[0]["content"], q.reference) for q in questions] == [
+        ("Ann ran.\n\nWho?", ["Ann"]),
+        ("Ann ran.\n\nHer name?", ["Ann"]),
+        ("Why?", None),
+    ]
+
+
+def test_a_header_of_two_rows_is_no_question(tmp_path):
+    book = workbook(
+        Quiz=[[*HEADER, "Options"], [None, None, "A", "B"], ["Sky?", "A", "blue", "red"]]
+    )
+    book["Quiz"].merge_cells("A1:A2")
+    book["Quiz"].merge_cells("B1:B2")
+    book.save(tmp_path / "q.xlsx")
+    with pytest.raises(VeroicError, match="row 2: this repeats part of the header"):
+        list(read_questions(str(tmp_path / "q.xlsx")))
+
+
 def test_a_formula_gives_its_saved_result(tmp_path):
     workbook(Quiz=[HEADER, ["a", "=2+2"], ["b", 1], ["c", "=3+1"]]).save(tmp_path / "raw")
     with zipfile.ZipFile(tmp_path / "raw") as raw, zipfile.ZipFile(tmp_path / "q.xlsx", "w") as out:

@@ -9,6 +9,7 @@ from msgspec import ValidationError
 from veroic.data.question import (
     REQUEST_FIELDS,
     Question,
+    is_broken_chat,
     nested,
     read_answer,
     read_conversation,
@@ -105,6 +106,8 @@ def add_request_fields(question: Question, fields: Fields) -> None:
 
 def _chat_or_text(asked: Any) -> Any:
     """A sheet holds a conversation as text, under whatever name."""
+    if is_broken_chat(asked):
+        raise ValidationError("the conversation is not valid JSON; a spreadsheet may have cut it")
     if isinstance(asked, str) and asked.startswith("[") and "role" in asked:
         value = nested(asked)
         if isinstance(value, list) and all(isinstance(m, dict) and "role" in m for m in value):

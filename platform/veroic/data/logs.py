@@ -14,6 +14,7 @@ import msgspec
 
 from veroic.data.question import (
     Question,
+    is_broken_chat,
     json_or_text,
     naming,
     read_answer,
@@ -143,7 +144,7 @@ class Logs:
             yield place, question
 
     def _observation(self, row: Json, place: str) -> Found:
-        if str(row.get("type")).upper() == "GENERATION":
+        if str(row.get("type")).strip().upper() == "GENERATION":
             self._observed.add(str(row.get("traceid")))
             yield from self._langfuse(row, place)
         else:
@@ -159,6 +160,9 @@ class Logs:
             request |= {"messages": [given]} if "role" in given else given
         elif isinstance(given, list):
             request["messages"] = given
+        elif is_broken_chat(given):
+            self._left_out[_INCOMPLETE] += 1
+            return
         elif given and answer:  # Text with no answer is an embedding's.
             request["messages"] = user_says(str(given))
         _add_figures(answer, row, row.get("providedmodelname") or row.get("model"))
@@ -234,7 +238,7 @@ def _count(row: Json, usage: Json, openai_name: str, langfuse_name: str) -> int 
     parts = [n for name, n in usage.items() if langfuse_name in name.split("_")]
     stated = (
         usage.get(f"{openai_name}_tokens"),
-        sum(n for n in map(json_or_text, parts) if isinstance(n, int)),
+        sum(n for n in map(json_or_text, parts) if isinstance(n, int | float)),
         row.get(f"{openai_name}tokens"),
         row.get(f"{langfuse_name}usage"),
     )

@@ -17,6 +17,10 @@ _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _SINGLE_QUOTED = re.compile(r"""(?:"(?:[^"\\]|\\.)*+"|[^"'])*+'""")
 """A quote that JSON cannot hold, and Python's `repr` does."""
 
+_CHAT_START = re.compile(
+    r"""(?:\{\s*+["']messages["']:\s*+)?\[\s*+\{\s*+["'](?:role|content)["']"""
+)
+
 REQUEST_FIELDS = (
     *("tools", "tool_choice", "parallel_tool_calls", "functions", "function_call"),
     *("response_format", "max_tokens", "max_completion_tokens", "stop", "seed"),
@@ -60,6 +64,11 @@ def json_or_text(cell: Any) -> Any:
         with suppress(ValueError, RecursionError):
             return decode_json(cell)
     return cell
+
+
+def is_broken_chat(cell: Any) -> bool:
+    """Whether text opens as a conversation and cannot be read, as when a cell's limit cut it."""
+    return isinstance(cell, str) and bool(_CHAT_START.match(cell)) and nested(cell) is cell
 
 
 def _from_repr(cell: str) -> Any:

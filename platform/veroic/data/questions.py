@@ -117,6 +117,8 @@ class _Reader:
         self._column = None
         for place, raw in rows:
             row = {tables.field_name(name): value for name, value in raw.items()}
+            if len(row) < len(raw):
+                raise VeroicError(f"{place}: two fields differ only in spelling; rename one")
             if not (filled := {k: v for k, v in row.items() if v is not None and v != ""}):
                 continue
             if (logged := self._logs.read(row, place)) is not None:

@@ -26,7 +26,7 @@ _LEDGER_NUMBER = re.compile(rf"\({_AMOUNT}\)|{_AMOUNT}-")
 _NO_VALUE = re.compile(r"#(?:DIV/0|VALUE|REF|NUM|NULL|SPILL|CALC)!|#NAME\?|#?N/A|n/a|NA|NaN|nan")
 _FOOTER = re.compile(
     r"(?:(?:grand |sub-?)?total[es]?|summ?[ae]?|gesamt|average|count|итого|合计|总计|合計)"
-    r"(?: rows| questions)?[\W\d]*|```",
+    r"(?: rows| questions)?(?:\W*|:? \d+|: ?\d+ \w+)|```",
     re.IGNORECASE,
 )
 
@@ -102,7 +102,7 @@ def _text_sheets(uri: str, columns: Columns) -> Iterator[Sheet]:
         separator = header.separator if len(header.names) > 1 else _NO_SEPARATOR
         below = itertools.chain(top[header.line :], lines)
         cells = _split_cells(below, separator, len(header.names), uri, header.line + 1)
-        yield Sheet(uri, _rows(cells, header), separator)
+        yield Sheet(uri, _rows(cells, header, columns), separator)
 
 
 def _workbook_sheets(uri: str, columns: Columns) -> Iterator[Sheet]:
@@ -113,7 +113,8 @@ def _workbook_sheets(uri: str, columns: Columns) -> Iterator[Sheet]:
         readings = ((number, "", cells) for number, cells in enumerate(top, 1))
         if header := _find_header(readings, f"{name}, row", columns):
             below = enumerate(itertools.chain(top[header.line :], rows), header.line + 1)
-            yield Sheet(name, _rows(((f"{name}, row {n}", cells) for n, cells in below), header))
+            lines = ((f"{name}, row {number}", cells) for number, cells in below)
+            yield Sheet(name, _rows(lines, header, columns))
         elif any(map(any, top)):
             yield Sheet(name, None)
 
@@ -144,8 +145,10 @@ def _find_header(
     return found
 
 
-def _rows(lines: Iterable[tuple[str, list[str]]], header: _Header) -> Iterator[Row]:
-    """Each row waits for the next, since the last may be a footer, such as a total."""
+def _rows(
+    lines: Iterable[tuple[str, list[str]]], header: _Header, columns: Columns
+) -> Iterator[Row]:
+    """Each row waits for the next, since the last may be a total under any column."""
     names, last = header.names, None
     for place, cells in lines:
         if header.separator and any(cells[len(names) :]):
@@ -156,17 +159,25 @@ def _rows(lines: Iterable[tuple[str, list[str]]], header: _Header) -> Iterator[R
         pairs = list(itertools.zip_longest(names, cells, fillvalue=""))
         if not any(cells) or all(name == field_name(cell) for name, cell in pairs):
             continue
+        if sum(name in columns.known and name == field_name(cell) for name, cell in pairs) > 1:
+            raise VeroicError(f"{place}: this repeats part of the header; keep one row of names")
         if last:
+            _refuse_total(last, columns.known)
             yield last
         fields = {name or f"column_{at}": cell for at, (name, cell) in enumerate(pairs, 1)}
         last = Row(place, fields)
     if last:
-        if _FOOTER.fullmatch(first := next(filter(None, last.fields.values()))):
-            raise VeroicError(
-                f"{last.place}: {first!r} could be a question or a footer; delete the "
-                "row, or move it up if it is a question"
-            )
+        _refuse_total(last, last.fields)
         yield last
+
+
+def _refuse_total(row: Row, names: Collection[str]) -> None:
+    name, first = next(field for field in row.fields.items() if field[1])
+    if name in names and _FOOTER.fullmatch(first):
+        raise VeroicError(
+            f"{row.place}: {first!r} could be a question or a footer; delete the row, or give "
+            "the questions as JSON Lines"
+        )
 
 
 def _split_cells(

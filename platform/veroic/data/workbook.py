@@ -2,8 +2,10 @@
 
 import io
 import itertools
+import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,11 +13,14 @@ from functools import cache
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 
 from veroic import storage
 from veroic.errors import VeroicError
 
 MAX_UNPACKED_BYTES = 2 << 30
+
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})""")
 
 
 def read_workbook(uri: str) -> Iterator[tuple[str, Iterator[list[str]]]]:
@@ -47,6 +52,12 @@ def read_workbook(uri: str) -> Iterator[tuple[str, Iterator[list[str]]]]:
                         )
                 yield [_text(cell) for cell in row]
 
+    def shown_rows(sheet: Any) -> Iterator[list[str]]:
+        # In the mode that streams, openpyxl does not read which cells are merged.
+        with _reading(uri), sheet._get_source() as source:
+            merged = _MERGED.findall(source.read())
+        yield from _filled_down(rows(sheet.title), merged)
+
     with _reading(uri):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
@@ -54,7 +65,25 @@ def read_workbook(uri: str) -> Iterator[tuple[str, Iterator[list[str]]]]:
         sheets = load(results=False).worksheets
     for sheet in sheets:
         is_shown = sheet.sheet_state == "visible"
-        yield f"{uri}, sheet {sheet.title!r}", rows(sheet.title) if is_shown else iter([["hidden"]])
+        yield f"{uri}, sheet {sheet.title!r}", shown_rows(sheet) if is_shown else iter([["hidden"]])
+
+
+def _filled_down(
+    rows: Iterator[list[str]], merged: list[tuple[bytes, bytes, bytes]]
+) -> Iterator[list[str]]:
+    """A merged cell belongs to each row beside it, such as a passage to its questions."""
+    starting = defaultdict(list)
+    for letters, first, last in merged:
+        starting[int(first)].append((column_index_from_string(letters.decode()) - 1, int(last)))
+    spans: dict[int, tuple[str, int]] = {}
+    for number, cells in enumerate(rows, 1):
+        spans = {at: span for at, span in spans.items() if span[1] >= number}
+        if spans and any(cells):
+            cells += [""] * (max(spans) + 1 - len(cells))
+            for at, (text, _) in spans.items():
+                cells[at] = text
+        spans |= {at: (cells[at], end) for at, end in starting.pop(number, ()) if at < len(cells)}
+        yield cells
 
 
 @contextmanager
