@@ -97,7 +97,7 @@ def test_a_killed_run_resumes_and_failed_rows_are_retried(tmp_path):
         assert 0 < len(saved) <= 40
 
         upstream.reset()
-        upstream.script(*[Reply(status=400, error="Too long.")] * 3)
+        upstream.script(*[Reply(status=403, error="Too long.")] * 3)
         second = subprocess.run(command, env=env, capture_output=True, text=True)
         assert f"{77 - len(saved)} collected, {len(saved)} already there, 3 failed" in second.stdout
         assert second.returncode == 1 and "Too long." in second.stderr
