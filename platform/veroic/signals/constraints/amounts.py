@@ -8,7 +8,7 @@ from veroic.signals.constraints.clause import Clause
 from veroic.signals.constraints.counting import Constraint
 
 _AMOUNT = re.compile(
-    r"(?P<before>R[wPd]?)?(?:b(?P<from>N)[&w]|(?P<start>N)[-o])?(?P<number>N)(?P<early>S)?"
+    r"(?P<before>R[wPd]?)?(?:b(?P<from>N)[&w]|(?P<start>N)[-o]?)?(?P<number>N)(?P<early>S)?"
     r"(?:[-c]|(?P<adjective>[wFDL]{1,2}))?(?P<unit>[UuTFk])(?P<after>S|R(?![Nw]))?"
 )
 _SEVERAL = re.compile(r"N[wUc][^&,N]*+$")
@@ -95,8 +95,10 @@ def _may_be_a_part(clause: Clause, match: re.Match[str], subject: str) -> bool:
     start, end = match.span()
     if subject in ("items", "sections", "lines") or clause.precedes("[^!]*[&,]V|w{1,2}&w", end):
         return True
+    if clause.follows("wW", start) and clause.precedes("w", end):  # "A story with a sentence on".
+        return True
     is_manner = clause.follows("[PWXOM]w?|^", start) or clause.precedes("[WXV]", end)
-    return subject in ("words", "sentences") and not is_manner
+    return not is_manner and (subject in ("words", "sentences") or clause.sentence.is_unspaced)
 
 
 def _counted(clause: Clause, match: re.Match[str], relation: str) -> tuple[str, tuple[str, ...]]:

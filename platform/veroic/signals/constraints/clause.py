@@ -9,7 +9,7 @@ _NEGATED = re.compile(
     r"![^,:(&NQ]{0,6}(?:[uka][:(])?$|![^,:(&NQ]{0,3}NT[^,:(&NQ]{0,3}$|!I[^,:(NQ]{0,12}$"
 )
 _NEGATED_AFTER = re.compile(r"[^,:(&N]{0,6}~")
-_ON_PART = re.compile(r"E[^,&]*+$|^[^V]?E|[BZ]W[^,&]*+$")
+_ON_PART = re.compile(r"[Em][^,&]*+$|^[^V]?E|[BZ]W[^,&]*+$")
 _QUOTED_TERMS = re.compile(r"Q(?:[,&o]{0,2}Q)*+")
 _BARE_TERMS = re.compile(
     r"(?:[dD][uk]|(?<=I)k):?(w(?:[,&o]{1,2}w(?=[,&oP]|$))*+)(?=[,&PMIRW]|$)",
@@ -43,7 +43,7 @@ class Clause:
         return bool(_NEGATED.search(self.tags, 0, start) or _NEGATED_AFTER.match(self.tags, end))
 
     def is_on_part(self, start: int) -> bool:
-        """As after "each bullet" or "the title"."""
+        """As after "each bullet", "the title" or "I wrote"."""
         return _ON_PART.search(self.tags, 0, start) is not None
 
     def term_lists(self) -> list[list[int]]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from veroic.signals.constraints.amounts import read_amounts
 from veroic.signals.constraints.clause import Clause
 from veroic.signals.constraints.counting import Constraint
-from veroic.signals.constraints.lexicon import Sentence
+from veroic.signals.constraints.lexicon import Sentence, expand
+from veroic.signals.constraints.phrases import ASIDE
 
 _DIRECTIVE = re.compile(
     r"(?:^|[,:(])[-NefXA!&]{0,4}[VIBZrH]|[KOA]|M[!w]{0,2}[VIBZ]|[UuF]w?M|F.?~"
@@ -14,6 +15,8 @@ _DIRECTIVE = re.compile(
 )
 _UNSPACED_DIRECTIVE = re.compile(r"[VKO]|!I|RN.?[Uu]|N.?[Uu]S|Q.?[BZ]")
 _FRAGMENT = re.compile(r"(?=.*[!RSX])[^w:]*+w?[^w:]*+$|-?[zu]w?:")
+_OPENS_ASIDE = re.compile(r"[wD]w[^,:O]*+,")
+_ASIDE_OPENERS = frozenset(expand(ASIDE))
 _EDGE = re.compile(
     r"[BZ][^QE,&!]{0,4}W[^QE,&]{0,7}Q(?:oQ)*"
     r"|(?P<verb_last>Q)[^QE,]{0,7}[BZ]|(?P<bare>[BZ])[^QE,]{0,5}Q$"
@@ -48,6 +51,8 @@ def is_directive(sentence: Sentence) -> bool:
 def read_sentence(sentence: Sentence) -> list[Constraint]:
     """What hangs on a condition, or follows a mention of code, is not asked of every draft."""
     tags = sentence.tags
+    if _OPENS_ASIDE.match(tags) and sentence.words[0] in _ASIDE_OPENERS:
+        return []
     if aside := re.search("[CG]", tags):
         tags = tags[: aside.start()]
         if sentence.is_unspaced or (aside[0] == "C" and "," not in tags):
@@ -151,7 +156,9 @@ def _forms(clause: Clause) -> Iterator[Constraint]:
                 yield Constraint(name, 0, 0)
         elif name in _RULED_OUT:
             is_whole = clause.follows("[PX][wkL]?", index) or clause.precedes("w?X|[VW]", end)
-            if is_whole and not (clause.follows("u[^,&]{0,5}", index) or clause.precedes("u", end)):
+            if is_whole and not (
+                clause.follows("u[^,&]{0,5}|&w{1,2}P", index) or clause.precedes("u", end)
+            ):
                 yield from (Constraint(other, 0, 0) for other in _RULED_OUT[name])
         elif _is_asked(clause, name, index):
             yield Constraint(name)
@@ -175,7 +182,7 @@ def _language(clause: Clause) -> Iterator[Constraint]:
     if match := _ASKED_LANGUAGE.search(clause.sentence.tags):
         index = match.start(match.lastindex or 0)
         if not clause.is_on_part(index) and not clause.follows(
-            "![VIw]{0,2}|h[^,&]*", match.start()
+            "![VIw]{0,2}|h[^,&]*|Q", match.start()
         ):
             # In "5 films in French" it may be the films that are.
             is_loose = clause.follows("Nw", match.start())

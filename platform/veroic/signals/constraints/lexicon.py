@@ -15,7 +15,7 @@ TAGS = {
     "and": "&", "or": "o", "to": "-", "between": "b", "part": "E", "given": "D", "the": "d",
     "if": "C", "code": "G", "translate": "t", "lasting": "A", "lift": "Y", "choice": "H",
     "times": "T", "language": "l", "letter": "a", "term": "k", "counter": "c", "style": "y",
-    "neutral": "w", "then": "e", "topic": "h", "rules": "z",
+    "neutral": "w", "then": "e", "topic": "h", "rules": "z", "own": "m",
 }  # fmt: skip
 """Also N number, Q quotation, R and S relation before and after, U unit, u the unit "word",
 F form, L language, r repeat, q the request, w any other word, and `,`, `:` and `(` as written."""
@@ -106,7 +106,8 @@ def cues(tags: str) -> frozenset[str]:
 
 def tag_sentence(text: str) -> Sentence:
     entries, tokens = _entries(), _TOKEN.findall(text.lower())
-    tags, values, words = [], [], []
+    tags: list[str] = []
+    values, words = [], []
     end = 0
     for index, token in enumerate(tokens):
         if index < end:

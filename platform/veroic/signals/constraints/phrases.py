@@ -36,7 +36,8 @@ ROLES = {
         finaliza|conclu/s/ez/re/ye/a
         finis/sez|beende/n|ende/n|schließe/n|finalize|结尾|结束|終わ|終え|締め""",
     "request": """please|can you|could you|would you|i want|i need|i would like|i'd like|make sure
-        ensure|be sure|you must|you should|you need to|you have to|you are|remember to|always|try to
+        ensure|be sure|you must|you should|you need to|you have to|you are to|remember to|always
+        try to
         don't forget|do not forget|there should|there must
         por favor|asegúrate|debes|puedes|siempre|no olvides
         veuillez|veillez|assurez-vous|assure-toi|merci de|peux-tu|pouvez-vous|toujours|n'oubliez pas
@@ -54,7 +55,7 @@ ROLES = {
         formato|形式|格式|außerdem|também|という|といった""",
     "not": """no|not|don't|dont|never|without|avoid/ing|refrain|exclude|cannot|can't|shouldn't
         mustn't
-        do not|does not|doesn't|won't|neither|nor|free of
+        you are not allowed|do not|does not|doesn't|won't|neither|nor|free of
         sin|nunca|evit/a/ar/e|ne|n'|sans|aucun/e|évit/e/ez/er|kein/e/en|nicht|nie|niemals|ohne
         vermeide/n|verzichte/n|não|sem|不要|不得|不能|不|禁止|避免|别|勿""",
     "not after": """not allowed|forbidden|prohibited|not permitted|be avoided|prohibid/as/os
@@ -118,6 +119,8 @@ ROLES = {
     "rules": """rule/s|guideline/s|instruction/s|requirement/s|constraint/s|length|note
         important|reglas
         règles|consignes|regeln|regras|规则|要求|ルール|条件""",
+    "own": """i have|i wrote|i need to|check|verify|tengo|escribí|j'ai|je dois|ich habe|ich muss
+        tenho|escrevi|我写了""",
     "counter": "个|条|つの|つ|個の|個|の",
     "style": """tone|style|formal|informal|concise/ly|rhym/e/es/ing|tono|estilo|ton|stil|tom
         语气|风格|口調|文体""",
@@ -217,6 +220,9 @@ REQUEST = """the request|the question|the prompt|exact request|sentence above|re
     la petición
     la solicitud|la pregunta|la demande|la requête|la question|die anfrage|die frage|o pedido
     a pergunta|请求|问题|リクエスト|プロンプト|指示文"""
+
+ASIDE = "for|my|para|mi|pour|mon|ma|für|bei|mein/e|meu|minha"
+"""A sentence that opens so is about some requests only, or about the user's own text."""
 
 MATERIAL = """context|passage|document|article|text|source|email|review|transcript|excerpt|input
     example

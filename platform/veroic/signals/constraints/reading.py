@@ -26,6 +26,7 @@ _MAX_SYSTEM_CHARS = 16_384
 _MAX_SENTENCE_CHARS = 700
 _MAX_EARLIER_TURNS = 8
 _MAX_FRAGMENT_WORDS = 12
+_MAX_HEADING_CHARS = 12
 _ECHO_CHARS = 40
 
 _SENTENCE = re.compile(
@@ -40,6 +41,8 @@ _MATERIAL = re.compile(
     r" ?\d{0,3}+[*\]]{0,2}+:\s*+.*?(?=\n\n|\Z)",
     re.DOTALL,
 )
+_SCOPE = re.compile(r"[-N]?(?:C.*:|E.?:?)$")
+"""A heading such as "When refusing:" or "Title", whose lines hold for that alone."""
 _HANDED_OVER = re.compile(r"(?:t|V[^O]{0,3}D)[^:]{0,14}:")
 _QUOTE_MARKS = (*'"“„«「‘', " '", "('", "['")
 _REPEAT = re.compile(r"(?<!!)r.{0,6}q|q.{0,12}r")
@@ -131,6 +134,8 @@ def _sentences(text: str) -> Iterator[Sentence]:
         for piece in _SENTENCE.findall(paragraph):
             if len(piece) > _MAX_SENTENCE_CHARS or not (sentence := _tag_piece(piece)):
                 continue
+            if _SCOPE.match(sentence.tags):
+                break
             handed = _HANDED_OVER.search(sentence.tags)
             if handed and re.search("[IHkz]|Du", sentence.tags[: handed.end()]):
                 handed = None
@@ -144,7 +149,8 @@ def _sentences(text: str) -> Iterator[Sentence]:
 @lru_cache(maxsize=256)
 def _tag_piece(piece: str) -> Sentence | None:
     """Prompts made from a template share most of their instructions."""
-    return tag_sentence(piece) if piece[-1] == ":" or _may_instruct(piece) else None
+    is_heading = piece[-1] == ":" or len(piece) <= _MAX_HEADING_CHARS
+    return tag_sentence(piece) if is_heading or _may_instruct(piece) else None
 
 
 def _loosen_parts(constraints: tuple[Constraint, ...], text: str) -> tuple[Constraint, ...]:
