@@ -106,3 +106,19 @@ def test_numbers_are_traced_from_question_to_answer():
     broken = measure(question, "8 * 7 = 56\n8 + 7 = 15\n#### 60").features
     for name in ("unused_operands", "unused_results", "answer_not_last"):
         assert (whole[name], broken[name]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1.200 + 300 = 1.500", True),
+        ("1.200 + 300 = 1.600", False),
+        ("0,125 × 8 = 1", True),
+        ("2,5 + 2,5 = 6", False),
+        ("2024-03-15 - 2024-03-01 = 14 days", None),
+        ("7 x 8 = 54 is wrong", None),
+        ("7 x 8 = 54 ist falsch", None),
+    ],
+)
+def test_other_formats_dates_and_denied_sums(text, expected):
+    assert verdict(text) is expected

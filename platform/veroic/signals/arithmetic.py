@@ -11,6 +11,10 @@ from typing import NamedTuple
 from veroic.signals.exchange import Exchange, find_numbers, to_bytes, vocabulary
 from veroic.signals.expressions import evaluate
 from veroic.signals.types import Signals
+from veroic.text.numbers import DecimalMark, find_numerals
+
+CHECKS = ("arithmetic",)
+SCORES = ()
 
 MAX_EQUATIONS = 48
 """Only the last ones are recomputed."""
@@ -69,6 +73,13 @@ _ASKED = re.compile(
     rb"([-(\d][-+*/^()\d. ]{2,100}+)(?:[?=\n]|$|(?<=\. ))"
 )
 _MAX_ASKED_BYTES = 200
+_MARKED = re.compile(r"[.,\u00a0\u202f](?<=\d.)\d")
+_DECIMAL_COMMA = re.compile(r",(?<=\d,)\d\d?+ ?[-+*×=]")
+_DATE = re.compile(rb"\d{4}([-/])\d\d?\1\d\d?|(?<!\d)\d\d?([-/])\d\d?\2\d{4}")
+_DENIAL = re.compile(
+    '["”»*), ]*+(?:is|was|would be|es|est|ist|é|está|是|は)? ?(?:wrong|incorrect|false|falso|faux'
+    "|falsch|errado|not (?:right|correct|true)|a mistake|错|不对|間違|誤り)".encode()
+)
 
 
 class Step(NamedTuple):
@@ -110,15 +121,46 @@ def _steps(exchange: Exchange) -> list[Step]:
         return []
     if not _OTHER_SYSTEMS.isdisjoint(exchange.vocabulary):
         return []
-    pieces = _plain(to_bytes(exchange.text), has_words).rsplit(b"=", MAX_EQUATIONS)
+    text = exchange.text
+    steps = _read_steps(text, exchange, has_words)
+    is_doubtful = _num_wrong(steps) if steps else _DECIMAL_COMMA.search(text)
+    if is_doubtful and _MARKED.search(text):
+        others = _read_steps(_with_points(text, ","), exchange, has_words)
+        if not steps or (len(others) >= len(steps) and _num_wrong(others) < _num_wrong(steps)):
+            return others
+    return steps
+
+
+def _num_wrong(steps: list[Step]) -> int:
+    return sum(not step.is_right for step in steps)
+
+
+def _with_points(text: str, mark: DecimalMark) -> str:
+    """The text with its numerals read by `mark`, and written as `evaluate` reads them."""
+    parts, end = [], 0
+    for numeral in find_numerals(text, mark):
+        if _MARKED.search(text, numeral.start, numeral.end):
+            parts += [text[end : numeral.start], f"{numeral.readings[0]:f}"]
+            end = numeral.end
+    return "".join(parts) + text[end:]
+
+
+def _read_steps(text: str, exchange: Exchange, has_words: bool) -> list[Step]:
+    pieces = _plain(to_bytes(text), has_words).rsplit(b"=", MAX_EQUATIONS)
     steps = []
     for index in range(len(pieces) - 1):
         piece, following = pieces[index : index + 2]
         left = _left_side(piece) or _left_side_with_units(piece, following)
         step = _step(left, following) if left else None
-        if step and (step.is_right or not _is_quoted(step, exchange.question_bytes)):
+        if step and (step.is_right or _is_claimed(step, following, exchange.question_bytes)):
             steps.append(step)
     return steps
+
+
+def _is_claimed(step: Step, following: bytes, question: bytes) -> bool:
+    """Dates are not sums, and a draft may write a wrong sum in order to deny it."""
+    is_denied = _DENIAL.match(following.lstrip(_MATH))
+    return not (is_denied or _DATE.search(step.expression) or _is_quoted(step, question))
 
 
 def _is_quoted(step: Step, question: bytes) -> bool:

@@ -17,7 +17,7 @@ _MIN_GIVEN_BYTES = 30
 _TASK_CHARS = 160
 _MAX_PROBLEM_BYTES = 1000
 _WORKING = ("```", "\\boxed", "\\frac", "\ndef ", "\n    return ")
-_OPTIONS = compile_pattern(r"(?m)^\W?[Aa][.):] .*\n+\W?[Bb][.):] ")
+_OPTIONS = compile_pattern(r"(?m)^\W{0,4}[Aa][.):] .*\n\W{0,5}[Bb][.):] ")
 
 
 def phrase_pattern(table: tuple[str, ...]) -> Pattern:
