@@ -41,7 +41,7 @@ def measure(exchange: Exchange, signals: Signals) -> None:
         return
     if not (exchange.text and _THIRD_LABEL.search(question) and _ASKS_TO_PICK.search(question)):
         return
-    options = options_of(exchange.question)
+    options = _options(exchange.question)
     if len(options) < _MIN_OPTIONS:
         return
     bare = _BARE_LETTER.match(exchange.answer or "")
@@ -56,6 +56,13 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     features["option_changed"] = float(sum(map(bytes.isupper, picks)) > 1)
     if letter in options and len(exchange.text_bytes) > _MAX_BARE_BYTES:
         _measure_reasoning(exchange, options, letter, features)
+
+
+def _options(question: str) -> dict[str, str]:
+    """Tries the question's end first, which spares reading a long passage before the options."""
+    start = max(map(question.rfind, ("A)", "A.", "A:")))
+    options = options_of(question[start - 1 :]) if start > 0 else {}
+    return options if len(options) >= _MIN_OPTIONS else options_of(question)
 
 
 def _measure_reasoning(
