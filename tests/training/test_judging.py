@@ -2,6 +2,7 @@ import json
 import math
 import re
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -14,6 +15,13 @@ from veroic.data.recordings import read_recordings, write_parquet
 from veroic.engines.config import EngineSettings
 from veroic.engines.judge import judge_prompt
 from veroic.errors import VeroicError
+from veroic.evaluation.description import describe, warnings_for
+from veroic.evaluation.outcomes import Sample
+from veroic.training.calibration import objection
+from veroic.training.config import load_config
+from veroic.training.dataset import load_dataset
+from veroic.training.fit import fit
+from veroic.training.targets import Targets
 
 GOOD = "Water the plant once a week.\nKeep it in bright light, away from direct sun."
 BAD = "Restart the router.\nIf the fault stays, call your internet provider."
@@ -153,6 +161,22 @@ def test_each_key_goes_only_to_its_own_engine(judge, folder, monkeypatch, capsys
     monkeypatch.setenv("VEROIC_ENHANCED_API_KEY", "secret")
     by_default.run([str(folder)])
     assert grade(folder)[0] == [(0, 1)]
+
+
+def test_preferences_are_no_accuracy_and_unlabelled_prose_is_counted(judge, folder):
+    save(folder, [prose(n, *(GOOD, BAD)[:: 1 if n % 3 else -1]) for n in range(60)])
+    config = load_config("default")
+    with pytest.raises(VeroicError, match="60 rows of prose have no label"):
+        fit(load_dataset([str(folder)], config), config)
+    grade(folder, "--judge", judge.url)
+    rows = [*read_recordings(str(folder)), prose(60)]
+    sample = Sample.of(rows, config)
+    examples = sample.dataset.examples
+    risks = np.array([1 - (example.label.default or 0) for example in examples])
+    assert "judge's preferences" in objection(examples, Targets.of(examples).wrong, risks)
+    data = describe(sample, sample.outcomes())
+    assert data.measure == "preference"
+    assert any("1 of 61 rows are prose" in line for line in warnings_for(sample, data, None))
 
 
 def test_recorded_answers_cannot_judge():

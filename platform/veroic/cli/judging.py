@@ -3,13 +3,16 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from veroic.cli.progress import progress_bar
 from veroic.data.votes import NO_JUDGE
 from veroic.engines.config import EngineSettings, Role
 from veroic.errors import VeroicError
 from veroic.training.judging import Judging
+
+if TYPE_CHECKING:
+    from veroic.training.dataset import Dataset
 
 
 @dataclass(slots=True, frozen=True)
@@ -54,6 +57,11 @@ class JudgeChoice:
             _say(f"Going on without the judge: {error}")
             return None
         return judging.model if self.is_named else None
+
+
+def say_unlabelled(dataset: "Dataset") -> None:
+    if num_prose := sum(example.label.needs_judge for example in dataset.examples):
+        _say(f"{num_prose} rows of prose have no label; --judge ENGINE compares their answers")
 
 
 def _buy(judging: Judging) -> None:

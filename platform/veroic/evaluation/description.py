@@ -41,13 +41,15 @@ def describe(sample: Sample, outcomes: Outcomes, cost_ratio: float | None = None
 
 
 def measure_of(sample: Sample) -> Measure:
-    """The word for the labels' mean. It is accuracy only if no label came from agreement."""
+    """The word for the labels' mean. It is never accuracy where agreement or a judge gave one."""
     labels = [e.label for e in sample.dataset.examples if e.label.default is not None]
     answers = (example.enhanced for example in sample.dataset.examples)
     has_verdict = any(it and (it.score, it.correct) != (None, None) for it in answers)
     if not has_verdict and all(label.source == "agreement" for label in labels):
         return "agreement"
-    if any(label.uses_agreement for label in labels):
+    if not has_verdict and all(label.source == "judge" for label in labels):
+        return "preference"
+    if any(label.uses_agreement or label.uses_judge for label in labels):
         return "mixed score"
     scores = {score for label in labels for score in (label.default, label.enhanced)}
     return "accuracy" if scores <= {0, 1, None} else "score"
@@ -68,10 +70,20 @@ def warnings_for(sample: Sample, data: Data, bundle: Bundle | None) -> list[str]
             "The labels are agreement with the large model, which is not correctness: two answers "
             "can agree and both be wrong. No figure here is an accuracy."
         )
+    if data.measure == "preference":
+        warnings.append(
+            "The labels are a judge's preferences between the two answers, which are not "
+            "correctness. No figure here is an accuracy."
+        )
     if data.measure == "mixed score":
         warnings.append(
-            "The labels mix verdicts or feedback with agreement between the two models, which is "
+            "Some labels are agreement between the two models, or a judge's preference, which is "
             "not correctness. No figure here is an accuracy."
+        )
+    if num_prose := sum(example.label.needs_judge for example in sample.dataset.examples):
+        warnings.append(
+            f"{num_prose:,} of {data.num_rows:,} rows are prose with no label for one answer or "
+            "both, and the gains leave them out. --judge ENGINE compares their answers."
         )
     if num_chosen := sum(example.is_self_selected for example in sample.dataset.examples):
         warnings.append(

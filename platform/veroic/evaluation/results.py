@@ -8,7 +8,7 @@ from veroic.evaluation.intervals import Estimate
 from veroic.evaluation.traffic import Traffic
 from veroic.text.chat import Json
 
-Measure = Literal["accuracy", "score", "agreement", "mixed score"]
+Measure = Literal["accuracy", "score", "agreement", "preference", "mixed score"]
 Setting = Literal["CMIS", "IMIS", "mixed", "unknown"]
 Metrics = dict[str, Estimate | None]
 

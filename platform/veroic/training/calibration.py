@@ -19,16 +19,21 @@ def objection(examples: Sequence[Example], wrong: Target, risks: Array) -> str |
     """Why the bundle is not calibrated, or None. `risks` are out of fold."""
     is_chosen = np.array([example.is_self_selected for example in examples])
     is_agreement = np.array([example.label.source == "agreement" for example in examples])
-    if np.average(is_chosen | is_agreement, weights=wrong.weights) > MAX_UNSOUND_SHARE:
+    is_judged = np.array([example.label.source == "judge" for example in examples])
+    if np.average(is_chosen | is_agreement | is_judged, weights=wrong.weights) > MAX_UNSOUND_SHARE:
         agreement = (
             "the labels rest on agreement between the two models, so the risk is the chance that "
             "they differ, not that the draft is wrong"
+        )
+        judged = (
+            "the labels are a judge's preferences between two answers, which do not say how often "
+            "a draft is wrong"
         )
         chosen = (
             "only some answers were rated, and those may be the worst, so the ratings do not say "
             "how often a draft is wrong"
         )
-        found = ((agreement, is_agreement), (chosen, is_chosen))
+        found = ((agreement, is_agreement), (judged, is_judged), (chosen, is_chosen))
         return "; and ".join(words for words, rows in found if rows.any())
     if _ranking_z(examples, wrong, risks) < MIN_RANKING_Z:
         return (

@@ -52,9 +52,13 @@ class Dataset:
 
 
 def load_dataset(
-    uris: Sequence[str], config: TrainingConfig, *, progress: Progress | None = None
+    uris: Sequence[str],
+    config: TrainingConfig,
+    *,
+    judge: str | None = None,
+    progress: Progress | None = None,
 ) -> Dataset:
-    dataset = from_rows(read_recordings(*uris), config, progress=progress)
+    dataset = from_rows(read_recordings(*uris, judge=judge), config, progress=progress)
     if all(example.time is not None for example in dataset.examples):
         return replace(dataset, examples=sorted(dataset.examples, key=attrgetter("time")))
     return replace(dataset, ordered=len(uris) == 1 and len(list_files(uris[0], SUFFIXES)) == 1)
@@ -94,7 +98,7 @@ def _example(
         label=label,
         weight=1.0,
         enhanced_weight=1 / max(propensity, 1 / max_weight),
-        label_chance=propensity if label.source in ("agreement", "feedback") else 1.0,
+        label_chance=propensity if label.source in ("agreement", "judge", "feedback") else 1.0,
         group=int.from_bytes(prompt.digest()),
         stream=(row.tenant, row.stream),
         time=row.time,

@@ -44,4 +44,6 @@ def shortfall(examples: Sequence[Example]) -> str | None:
 
 def require_enough(examples: Sequence[Example]) -> None:
     if lack := shortfall(examples):
+        if num_prose := sum(example.label.needs_judge for example in examples):
+            lack += f". {num_prose} rows of prose have no label: give --judge ENGINE"
         raise VeroicError(f"too little data to train: {lack}")

@@ -19,10 +19,12 @@ def _count_sources(examples: Sequence[Example]) -> Counter[str]:
 
 
 def label_sources(examples: Sequence[Example]) -> str:
-    """The sources of the drafts' labels, commonest first, and agreement if any label uses it."""
+    """The sources of the drafts' labels, commonest first, and those that any other label uses."""
     counts = _count_sources(examples)
     if any(example.label.uses_agreement for example in examples):
         counts["agreement"] += 0
+    if any(example.label.uses_judge for example in examples):
+        counts["judge"] += 0
     return "+".join(source for source, _ in counts.most_common())
 
 

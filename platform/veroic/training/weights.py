@@ -28,7 +28,7 @@ def weigh(examples: Sequence[Example], max_weight: float) -> list[Example]:
     is_chosen = {
         "feedback": not is_census,
         "verdict": not _count(examples, "verdict")[1]
-        and any(example.label.source in (None, "agreement") for example in examples),
+        and any(example.label.source in (None, "agreement", "judge") for example in examples),
     }
     marked = [
         replace(

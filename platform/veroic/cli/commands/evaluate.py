@@ -43,7 +43,7 @@ def evaluate(
     from rich.console import Console
 
     from veroic import storage
-    from veroic.cli.judging import JudgeChoice
+    from veroic.cli.judging import JudgeChoice, say_unlabelled
     from veroic.cli.progress import progress_bar
     from veroic.control.bundle import load_bundle
     from veroic.data.recordings import read_recordings
@@ -64,6 +64,7 @@ def evaluate(
     judge = JudgeChoice.of(judge, judge_model).run(recordings)
     with progress_bar("Reading rows") as show:
         sample = Sample.of(read_recordings(*recordings, judge=judge), training_config, show)
+    say_unlabelled(sample.dataset)
     with progress_bar("Evaluating") as show:
         report = run.evaluate(
             sample, training_config, settings, bundle=given, recordings=recordings, progress=show

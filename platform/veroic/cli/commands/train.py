@@ -25,7 +25,7 @@ def train(
     import json
     import sys
 
-    from veroic.cli.judging import JudgeChoice
+    from veroic.cli.judging import JudgeChoice, say_unlabelled
     from veroic.cli.progress import progress_bar
     from veroic.control.bundle import save_bundle
     from veroic.control.bundle_files import BUNDLE
@@ -42,12 +42,8 @@ def train(
     BUNDLE.check(out, [*recordings, config])
     judge = JudgeChoice.of(judge, judge_model).run(recordings)
     with progress_bar("Reading rows") as show:
-        dataset = load_dataset(recordings, settings, progress=show)
-    if num_prose := sum(example.label.needs_judge for example in dataset.examples):
-        print(
-            f"{num_prose} rows of prose have no label; --judge ENGINE compares their answers",
-            file=sys.stderr,
-        )
+        dataset = load_dataset(recordings, settings, judge=judge, progress=show)
+    say_unlabelled(dataset)
     print(f"Fitting the belief model on {len(dataset)} rows", file=sys.stderr)
     fitted = fit(dataset, settings)
     del dataset
