@@ -61,7 +61,7 @@ class PublicSets:
         return self._samples[name]
 
     def general_without(self, name: str, prompts: frozenset[int] | None = None) -> Bundle:
-        """Fitted without this set, or these of its prompts, and the sets that share its questions."""
+        """Fitted without this set, or these of its prompts, and any set with its questions."""
         key = (questions_of(name) if prompts is None else name, prompts)
         if key not in self._generals:
             others = [other for other in SOURCES if questions_of(other) != questions_of(name)]

@@ -6,11 +6,11 @@ from. The kernel fades away from the rows that it saw, which leaves the linear p
 unfamiliar traffic. There are no terms: words do not carry over from one workload to another.
 """
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
-from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from veroic.control.belief import Memory
@@ -20,7 +20,10 @@ from veroic.control.logistic import sigmoid
 from veroic.control.network import Array, Layer
 from veroic.control.observation import HEADS, ObservationModel
 from veroic.control.price import Pricing
+from veroic.control.prior import NEUTRAL_SCORE
+from veroic.signals.signal_set import SCORES
 from veroic.training.design import encode, fit_encoder, prior_weights
+from veroic.training.directions import DIRECTIONS
 from veroic.training.example import Example
 from veroic.training.expansions import KernelExpansion
 from veroic.training.fit import plain_gain
@@ -36,9 +39,12 @@ LEFT_OUT = frozenset(
     ("surprise", "first_surprise", "num_tokens", "logprob_min", "logprob_quartile", "request_turns")
 )
 """They follow the length of a draft or a conversation far beyond what the recordings hold."""
-SETTLED = ("sum_verified", "small_talk")
-"""Features that mark a trivially right draft. Benchmarks have none, so their weight is presumed."""
-SETTLED_HEADS = (-5.0, 0.0, -2.0)
+MIN_FAILURES = 20
+"""A check that failed less often gets no weight of its own, and counts as `control.prior` says."""
+MISLABELLED = frozenset(["no_call_as_text"])
+"""Nor do these. BFCL counts a call left as text as right, where no call is due."""
+DIRECTED_SCALE = 2.0
+UNSEEN_SCORE_SCALE = 5.0
 
 
 @dataclass(slots=True, frozen=True)
@@ -47,15 +53,22 @@ class Variances:
 
     check: float
     score: float
+    directed: float
     feature: float
     kernel: float
     intercept: float
 
 
 VARIANCES = {
-    "wrong": Variances(check=0.2, score=0.01, feature=0.003, kernel=1.0, intercept=0.3),
-    "rescue": Variances(check=0.01, score=0.0003, feature=0.0003, kernel=0.25, intercept=0.3),
-    "spoil": Variances(check=0.01, score=0.0003, feature=0.0003, kernel=0.25, intercept=0.3),
+    "wrong": Variances(
+        check=0.2, score=0.01, directed=0.1, feature=0.003, kernel=1.0, intercept=0.3
+    ),
+    "rescue": Variances(
+        check=0.01, score=0.0003, directed=0.02, feature=0.0003, kernel=0.25, intercept=0.3
+    ),
+    "spoil": Variances(
+        check=0.01, score=0.0003, directed=0.02, feature=0.0003, kernel=0.25, intercept=0.3
+    ),
 }
 
 
@@ -96,35 +109,39 @@ def fit_general(sets: Sequence[Sequence[Example]]) -> Bundle:
 
 
 def _encoder(examples: Sequence[Example]) -> Encoder:
-    encoder = fit_encoder(examples)
-    scores, features = (
-        tuple(column for column in group if column.name not in LEFT_OUT.union(SETTLED))
-        for group in (encoder.scores, encoder.features)
-    )
-    settled = tuple(Column(name, 0.0) for name in SETTLED)
-    return structs.replace(encoder, scores=scores, features=settled + features)
+    """The features of `DIRECTIONS` come first, and are not standardised, as they may be rare."""
+    fitted = fit_encoder(examples)
+    failures = Counter(n for e in examples for n, passed in e.signals.checks.items() if not passed)
+    checks = [c for c in fitted.checks if failures[c.name] >= MIN_FAILURES]
+    scores = {name: Column(name, NEUTRAL_SCORE, UNSEEN_SCORE_SCALE) for name in sorted(SCORES)}
+    scores |= {column.name: column for column in fitted.scores}
+    varying = {column.name: column for column in fitted.features if column.scale}
+    directed = [
+        Column(name, varying.pop(name).center if name in varying else 0.0, DIRECTED_SCALE)
+        for name in DIRECTIONS
+    ]
+    groups = (checks, scores.values(), [*directed, *varying.values()])
+    kept = (tuple(c for c in group if c.name not in LEFT_OUT | MISLABELLED) for group in groups)
+    return Encoder(checks=next(kept), scores=next(kept), features=next(kept))
 
 
 def _fit_head(
     head: str, encoder: Encoder, design: Array, target: Target, shares: Array, num_sets: int
 ) -> Array:
-    variances, index = VARIANCES[head], HEADS.index(head)
-    num_directed, num_inputs = len(encoder.checks + encoder.scores), len(encoder.columns)
-    penalty = 1 / np.concatenate(
-        [
-            np.full(len(encoder.checks), variances.check),
-            np.full(len(encoder.scores), variances.score),
-            np.full(len(encoder.features), variances.feature),
-            np.full(design.shape[1] - num_inputs - num_sets - 1, variances.kernel),
-            np.full(num_sets, variances.intercept),
-            [1 / BIAS_PENALTY],
-        ]
-    )
+    index, num_inputs = HEADS.index(head), len(encoder.columns)
+    sizes = [len(encoder.checks), len(encoder.scores), len(DIRECTIONS)]
+    first, last = sum(sizes[:-1]), sum(sizes)
+    sizes += [num_inputs - last, design.shape[1] - num_inputs - num_sets - 1, num_sets]
+    penalty = np.append(1 / np.repeat(astuple(VARIANCES[head]), sizes), BIAS_PENALTY)
     prior = np.pad(prior_weights(encoder)[:, index], (0, len(penalty) - num_inputs))
-    prior[num_directed : num_directed + len(SETTLED)] = SETTLED_HEADS[index]
-    # Passing a check or scoring higher never makes a draft likelier to be wrong.
-    most = np.full(len(penalty), np.inf)
-    most[: num_directed if head == "wrong" else 0] = 0.0
+    prior[first:last] = [heads[index] / DIRECTED_SCALE for heads in DIRECTIONS.values()]
+    sign = np.sign(prior) * (head == "wrong")
     return fit_logistic(
-        design, target.values, target.weights * shares, penalty=penalty, prior=prior, most=most
+        design,
+        target.values,
+        target.weights * shares,
+        penalty=penalty,
+        prior=prior,
+        least=np.where(sign > 0, 0.0, -np.inf),
+        most=np.where(sign < 0, 0.0, np.inf),
     )
