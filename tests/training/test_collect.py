@@ -76,6 +76,10 @@ def test_a_killed_run_resumes_and_failed_rows_are_retried(tmp_path):
         number = int(body["messages"][0]["content"])
         return Reply(text=str(number), delay=60 if number >= 40 else 0)
 
+    def refuse_three_enhanced(body):
+        is_refused = int(body["messages"][0]["content"]) >= 77 and not body.get("logprobs")
+        return Reply(status=400, error="Too long.") if is_refused else Reply(text="4")
+
     questions = [{"id": number, "messages": user_says(str(number))} for number in range(80)]
     out = tmp_path / "out"
     with Upstream(reply, api_key="key") as upstream:
@@ -97,12 +101,13 @@ def test_a_killed_run_resumes_and_failed_rows_are_retried(tmp_path):
         assert 0 < len(saved) <= 40
 
         upstream.reset()
-        upstream.script(*[Reply(status=403, error="Too long.")] * 3)
+        upstream.reply = refuse_three_enhanced
         second = subprocess.run(command, env=env, capture_output=True, text=True)
         assert f"{77 - len(saved)} collected, {len(saved)} already there, 3 failed" in second.stdout
         assert second.returncode == 1 and "Too long." in second.stderr
         assert saved.isdisjoint(int(call.body["messages"][0]["content"]) for call in upstream.calls)
 
+        upstream.reply = Reply(text="4")
         subprocess.run(command, env=env, check=True)
     assert sorted(int(row.id) for row in read_recordings(str(out))) == list(range(80))
 
