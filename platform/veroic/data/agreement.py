@@ -5,12 +5,13 @@ from typing import Literal
 
 from veroic.data.batches import map_concurrently
 from veroic.data.calls import offered_tools, same_calls
-from veroic.data.choices import chosen, options_of
 from veroic.data.dates import find_dates, same_date
+from veroic.data.follow_ups import answering_part
 from veroic.data.recording import Recording
 from veroic.text import matching, sandbox
 from veroic.text.answers import final_answer, visible_text
 from veroic.text.chat import last_user_text
+from veroic.text.choices import chosen, options_of
 from veroic.text.code import extract_code, passes_tests
 
 Agreement = float | Literal["both_wrong"]
@@ -58,7 +59,7 @@ def _compare(row: Recording) -> float | Literal["tests", "prose"] | None:
 
 def _by_answer(draft: str, enhanced: str, question: str) -> float | None:
     """None for prose with nothing exact to compare."""
-    texts = draft, enhanced
+    texts = draft, enhanced = answering_part(draft, question), answering_part(enhanced, question)
     answers = [final_answer(text) or "" for text in texts]
     # A list in a request is not always a choice, so one reply at least must give a final answer.
     if any(answers) and (options := options_of(question)):

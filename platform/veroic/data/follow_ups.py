@@ -2,9 +2,9 @@
 
 import re
 
-from veroic.data.wording import spaced_words
 from veroic.text.answers import own_turn, visible_text
 from veroic.text.languages import any_of, phrases
+from veroic.text.wording import spaced_words
 
 _MAX_BARE_WORDS = 3
 _RESTATED_SHARE = 0.8

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from veroic.data.batches import map_concurrently
-from veroic.data.choices import letter_of, options_of
 from veroic.data.dates import date_of
 from veroic.data.follow_ups import answering_part
 from veroic.data.matchers import MATCHERS, answer_of
@@ -16,6 +15,7 @@ from veroic.errors import VeroicError
 from veroic.text import sandbox
 from veroic.text.answers import UNSPACED, stated_answer, visible_text
 from veroic.text.chat import last_user_text
+from veroic.text.choices import letter_of, options_of
 from veroic.text.code import passes_tests
 from veroic.text.conclusions import concluding_values, is_calculation
 from veroic.text.matching import token_f1

@@ -4,17 +4,17 @@ import re
 from collections.abc import Callable
 
 from veroic.data import symbolic
-from veroic.data.choices import chosen, letter_of, options_of
 from veroic.data.dates import date_of, find_dates, same_date
 from veroic.data.spelling import MAX_SPELLED_CHARS, in_digits, with_digits
 from veroic.data.units import amount_of, has_other_unit
-from veroic.data.wording import holds, spaced_words, without_longer_words
 from veroic.text.answers import final_answer, own_turn, stated_answer, visible_text
+from veroic.text.choices import chosen, letter_of, options_of
 from veroic.text.conclusions import concluding_values
 from veroic.text.languages import any_of, decimal_mark, phrases
 from veroic.text.matching import normalize, same_answer
 from veroic.text.quantities import same_value, values_of
 from veroic.text.verdicts import verdict, word_verdict
+from veroic.text.wording import holds, spaced_words, without_longer_words
 
 _COPULAS = [spaced_words(word) for word in phrases(lambda language: language.copula)]
 # In Portuguese "no" means "in the".

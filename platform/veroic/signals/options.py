@@ -2,10 +2,10 @@
 
 import re
 
-from veroic.data.choices import chosen, options_of
 from veroic.signals.exchange import Exchange, find_numbers, split_words, to_bytes
 from veroic.signals.patterns import compile_pattern
 from veroic.signals.types import Signals
+from veroic.text.choices import chosen, options_of
 
 CHECKS = ()
 SCORES = ()

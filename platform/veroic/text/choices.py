@@ -3,13 +3,13 @@
 import re
 import unicodedata
 
-from veroic.data.wording import holds, spaced_words
 from veroic.text.answers import final_answer, own_turn, stated_answer, visible_text
 from veroic.text.conclusions import concluding_values
 from veroic.text.languages import any_of, phrases
 from veroic.text.matching import same_answer
 from veroic.text.quantities import same_value, values_of
 from veroic.text.verdicts import NEGATION
+from veroic.text.wording import holds, spaced_words
 
 _TAIL_CHARS = 2048
 _MAX_VERDICT_WORDS = 5
