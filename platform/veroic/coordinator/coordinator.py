@@ -18,11 +18,11 @@ from veroic.control.decider import Decider
 from veroic.control.policy import Routing
 from veroic.coordinator import history, status
 from veroic.coordinator.accounts import Accounts
-from veroic.coordinator.counters import add, total_of
-from veroic.coordinator.health import REPLICA_SILENCE_SECONDS, Failure, HealthBoard
+from veroic.coordinator.counters import add
+from veroic.coordinator.health import REPLICA_SILENCE_SECONDS, HealthBoard
 from veroic.coordinator.key_watcher import KeyWatcher
-from veroic.coordinator.keys import ADMIN_TENANT
 from veroic.coordinator.overrides import Overrides
+from veroic.coordinator.overview import Overview
 from veroic.coordinator.preflight import check_bundle, unmeasured_signals
 from veroic.coordinator.scores import Scores
 from veroic.coordinator.sync_protocol import SYNC_SECONDS, Directives, Reply, Report
@@ -128,99 +128,27 @@ class Coordinator:
         if self._count_controllers(time.time()) > 1:
             await asyncio.sleep(1.5 * SYNC_SECONDS)  # The other replicas' last counts arrive.
         now = time.time()
-        failures = self._health.failures(now)
-        shared = {
-            "route": self._overrides.route,
-            "shadow": self._settings.shadow,
-            "controllers": self._count_controllers(now),
-            "pools": {
-                role: self._describe_pool(role, failures, is_operator=tenant is None)
-                for role in self._settings.engines
-            },
-        }
-        accounts = self._accounts.by_tenant
+        overview = Overview(
+            now=now,
+            settings=self._settings,
+            overrides=self._overrides,
+            accounts=self._accounts,
+            tenants=self._directory.keyring.tenants,
+            bundles=self._bundles,
+            samples=self._samples,
+            models=self._models,
+            pool_replicas=self.pool_replicas,
+            failures=self._health.failures(now),
+            num_controllers=self._count_controllers(now),
+        )
         if tenant is not None:
-            own = self._tenant_status(tenant, now)
-            series = history.series(accounts[tenant].steps, now)
-            return {"tenant": tenant, **own, "history": series, **shared}
-        tenants, removed = self._list_tenants(now)
-        everyone = tenants | removed
-        only = next(iter(tenants.values())) if len(tenants) == 1 else {}
-        totals = total_of(account.totals for account in accounts.values())
-        charted = [accounts[history_of]] if history_of in everyone else accounts.values()
-        return {
-            **status.figures(totals),
-            "recent": {
-                name: sum(each["recent"][name] for each in everyone.values())
-                for name in history.COUNTS
-            },
-            **self._describe_overrides(),
-            "burst": self._settings.burst,
-            "credits": sum(each["credits"] for each in tenants.values()),
-            "price": only.get("price"),
-            "drift": [
-                drifted | {"tenant": name}
-                for name, each in tenants.items()
-                for drifted in each["drift"]
-            ],
-            "history": history.series((step for each in charted for step in each.steps), now),
-            **shared,
-            "unrecorded_rows": round(totals[("unrecorded",)]),
-            "trimmed_files": round(totals[("trimmed",)]),
-            "warnings": self._all_warnings(),
-            "tenants": tenants,
-            "removed_tenants": removed,
-        }
-
-    def _list_tenants(self, now: float) -> tuple[dict[str, Json], dict[str, Json]]:
-        """Those in force, and those that left counts behind. The admin is one once it chats."""
-        tenants, removed = {}, {}
-        for name, account in self._accounts.by_tenant.items():
-            is_used = any(account.totals.values())
-            if name in self._directory.keyring.tenants and (is_used or name != ADMIN_TENANT):
-                tenants[name] = self._tenant_status(name, now)
-            elif is_used:
-                no_ledger: Json = {"burst": 0, "credits": 0, "price": None, "drift": []}
-                removed[name] = self._tenant_status(name, now) | no_ledger
-        return tenants, removed
+            return overview.for_tenant(tenant)
+        return overview.for_operator(history_of, self._all_warnings())
 
     def _all_warnings(self) -> list[str]:
         unmeasured = {unmeasured_signals(each, self._settings) for each in self._bundles.values()}
         faults = [self._bundle_fault, self._accounts.fault, *self._directory.faults, *unmeasured]
         return list(filter(None, faults))
-
-    def _tenant_status(self, tenant: str, now: float) -> Json:
-        account = self._accounts.by_tenant[tenant]
-        bundle = self._bundles.get(account.bundle, self._overrides.bundle)
-        budget = account.ledger.budget
-        return {
-            **status.figures(account.totals),
-            "recent": history.recent(account.steps, now, budget=budget, is_trial=self._is_trial),
-            "budget": budget,
-            "burst": account.ledger.burst,
-            "credits": account.ledger.credits,
-            "price": account.ledger.price,
-            "bundle": status.describe_bundle(bundle),
-            "drift": status.drift(self._samples[tenant], bundle),
-        }
-
-    def _describe_pool(
-        self, role: Role, failures: Mapping[Role, Failure], *, is_operator: bool
-    ) -> Json:
-        """An effort engine's calls land on the default pool."""
-        host: Role = "default" if self._settings.engines[role].kind == "effort" else role
-        failure = failures.get(role)
-        is_up = host in self._models and not (failure and failure.kind == "down")
-        num_urls = len(self._settings.engines[host].urls) if is_up else 0
-        return {
-            "model": self._models.get(role),
-            "replicas": self.pool_replicas.get(host, num_urls),
-            "failure": failure and status.describe_failure(failure, is_operator=is_operator),
-        }
-
-    def _describe_overrides(self) -> Json:
-        bundle = status.describe_bundle(self._overrides.bundle)
-        return {"budget": self._overrides.budget, "route": self._overrides.route, "bundle": bundle}
 
     def _count_controllers(self, now: float) -> int:
         since = now - REPLICA_SILENCE_SECONDS
@@ -236,7 +164,7 @@ class Coordinator:
             self._issue_directives()
             self._check_shared_bundle()
         await asyncio.sleep(2 * SYNC_SECONDS)  # So that the caller's next request sees it.
-        return self._describe_overrides()
+        return status.describe_overrides(self._overrides)
 
     def _issue_directives(self) -> None:
         budgets, bundles = {}, {}

@@ -7,6 +7,7 @@ from statistics import fmean
 from veroic.control.bundle import Bundle
 from veroic.coordinator.counters import NUM_RISK_BINS, Counters, latency_quantile, select
 from veroic.coordinator.health import Failure
+from veroic.coordinator.overrides import Overrides
 from veroic.text.chat import Json
 
 ROUTES = ("default", "enhanced")
@@ -30,6 +31,11 @@ def drift(samples: Iterable[Mapping[str, float]], bundle: Bundle) -> list[Json]:
 
 def describe_bundle(bundle: Bundle) -> Json:
     return {"id": bundle.id, "calibrated": bundle.calibrated, "labels": bundle.labels}
+
+
+def describe_overrides(overrides: Overrides) -> Json:
+    bundle = describe_bundle(overrides.bundle)
+    return {"budget": overrides.budget, "route": overrides.route, "bundle": bundle}
 
 
 def describe_failure(failure: Failure, *, is_operator: bool) -> Json:
