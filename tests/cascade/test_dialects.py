@@ -171,7 +171,7 @@ def test_reasoning_may_come_as_parts_before_the_text(client, upstream):
 def test_an_answer_without_content_is_not_empty(client, upstream, answer):
     upstream.reply = whole({"role": "assistant", "content": None} | answer)
     reply = ask(client)
-    assert verdict(reply) == ("default", "accepted")
+    assert reply.veroic["signals"]["not_empty"]
     assert reply.choices[0].message.to_dict().items() >= answer.items()
 
 

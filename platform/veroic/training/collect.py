@@ -41,6 +41,7 @@ class Tally:
     """Those that the folder already held."""
     num_collected: int = 0
     num_overflows: int = 0
+    refusals: list[str] = field(default_factory=list)
     """Those collected whose prompt is too long for the default model."""
     failures: list[Failure] = field(default_factory=list)
 
@@ -105,6 +106,7 @@ def _save(
                 raise VeroicError(outcome.fatal)
             unsaved += outcome.rows
             tally.num_collected += len(outcome.rows)
+            tally.refusals += outcome.refusals
             tally.num_overflows += sum(row.default.error == "overflow" for row in outcome.rows)
             tally.failures += outcome.failures
             if unsaved and time.monotonic() - saved_at > SAVE_INTERVAL_S:

@@ -88,13 +88,14 @@ def test_tool_calls_arrive_intact(client, small, large, streamed, arguments, rou
     small.reply = Reply(text=None, tool_calls=[tool_call("get_weather", arguments, id="small")])
     right = [tool_call("get_weather", {"city": city}, id=city) for city in ("Rome", "Bern")]
     large.reply = Reply(text=None, tool_calls=right)
+    messages = [{"role": "user", "content": "Get the weather in the city of Oslo."}]
     if streamed:
         with client.chat.completions.stream(
-            model="veroic", messages=QUESTION, extra_body={"tools": [WEATHER]}
+            model="veroic", messages=messages, extra_body={"tools": [WEATHER]}
         ) as events:
             choice = events.get_final_completion().choices[0]
     else:
-        choice = ask(client, tools=[WEATHER]).choices[0]
+        choice = ask(client, messages=messages, tools=[WEATHER]).choices[0]
     expected = (small if route == "default" else large).reply.tool_calls
     assert choice.finish_reason == "tool_calls"
     assert [

@@ -108,6 +108,9 @@ def collect(
     )
     if tally.num_overflows:
         console.print(f"{tally.num_overflows} overflow the default model, and have no draft")
+    if tally.refusals:
+        console.print(f"The default model refused {len(tally.refusals)}, which have no draft:")
+        console.print("\n".join(tally.refusals[:_MAX_SHOWN_FAILURES]), markup=False)
     if tally.num_collected or tally.num_earlier:
         judging.run([out], timeout_s=timeout)
     if tally.failures:
