@@ -92,7 +92,7 @@ def test_with_no_bundle_stale_replicas_spend_on_the_bad_drafts(seed, doubt, bad_
         assert 80 <= escalated.sum() <= 110
         assert is_bad[escalated].mean() >= 0.9
     else:
-        assert not escalated.any()
+        assert 85 <= escalated.sum() <= 110
 
 
 @pytest.mark.parametrize("runner", [run, run_replicas])

@@ -33,9 +33,10 @@ MIN_PERIOD = 10
 MAX_WINDOW = 20_000
 SHORT_FILL = (0.4, 0.7)
 """Over these fills a lower price in the short window takes over: traffic has become easier."""
-RESERVE_FILL = 0.35
-"""Below this fill the price climbs toward the candidates' mean worth, which is what a credit
-would buy later. So the last credits wait for drafts that stand far above the rest."""
+RESERVE_FILL = 0.7
+RESERVE_PULL = 0.2
+"""Below this fill the price climbs, by up to this part of the way to the candidates' mean worth.
+So the last credits wait for drafts that stand far above the rest, even if all the rest tie."""
 
 
 class Pricing(Struct, frozen=True):
@@ -123,7 +124,8 @@ class PriceRule:
             price = min(price, recent + patience * (price - recent))
         price = max(pricing.min_gain, price)
         if fill < RESERVE_FILL:
-            price += (1 - max(fill, 0.0) / RESERVE_FILL) * self._long.mean_excess(price)
+            scarcity = 1 - max(fill, 0.0) / RESERVE_FILL
+            price += RESERVE_PULL * scarcity**3 * self._long.mean_excess(price)
         return price
 
     def _long_price(self, share: float) -> float:

@@ -93,6 +93,8 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     features = signals.features
     is_answered = _answers_sum(exchange) if exchange.numbers else None
     features["sum_verified"] = float(is_answered is True)
+    if is_answered:
+        signals.checks.pop("not_echo", None)  # "What is 6 * 1?" is rightly answered by its own 6.
     if not exchange.numbers:
         return
     steps = _steps(exchange)

@@ -32,7 +32,8 @@ from veroic.training.targets import Target, Targets
 
 MAX_SET_ROWS = 800
 """A larger set counts as this many rows."""
-MIN_GAIN = 0.02
+MIN_GAIN = 0.075
+"""Below the worth of an ordinary draft, and above that of a short one that the model is sure of."""
 NUM_HASHES_A_SET = 16
 
 LEFT_OUT = frozenset(
@@ -61,13 +62,13 @@ class Variances:
 
 VARIANCES = {
     "wrong": Variances(
-        check=0.2, score=0.01, directed=0.1, feature=0.003, kernel=1.0, intercept=0.3
+        check=0.2, score=0.01, directed=0.3, feature=0.001, kernel=1.0, intercept=0.3
     ),
     "rescue": Variances(
-        check=0.01, score=0.0003, directed=0.02, feature=0.0003, kernel=0.25, intercept=0.3
+        check=0.01, score=0.0003, directed=0.005, feature=0.0001, kernel=0.15, intercept=0.3
     ),
     "spoil": Variances(
-        check=0.01, score=0.0003, directed=0.02, feature=0.0003, kernel=0.25, intercept=0.3
+        check=0.01, score=0.0003, directed=0.005, feature=0.0001, kernel=0.15, intercept=0.3
     ),
 }
 

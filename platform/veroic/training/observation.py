@@ -41,6 +41,8 @@ VARIANCES = {
     "spoil": Variances(check=0.04, other=0.015, kernel=0.2, base=0.05, term=2.5),
 }
 """In the order of the model's heads. The last two see fewer rows and weaker effects."""
+FREE_LABELS = 400
+"""With fewer labels the variances shrink in step, so that noise cannot undo the general model."""
 SLOPE_VARIANCE = 0.05
 """Of the calibration's slope about 1. With more freedom, small data sets make it noise."""
 MAX_FITTED_ROWS = 40_000
@@ -72,10 +74,13 @@ def fit_observation(
     num_checks, num_terms = len(encoder.checks), columns.sparse.shape[1]
     sizes = [num_checks, num_inputs - num_checks, num_kernel, num_base, num_terms]
     of_inputs = prior_weights(encoder, general.signal_names if general else frozenset())
+    num_labels = targets.wrong.weights.sum()
+    freedom = min(num_labels / FREE_LABELS, 1.0) if general else 1.0
     problems = []
     for index, (head, variances) in enumerate(VARIANCES.items()):
         is_fitted = general or head == "wrong"
         variance = np.repeat(astuple(variances) if is_fitted else [NO_VARIANCE] * len(sizes), sizes)
+        variance[num_checks:] *= freedom
         is_own = np.arange(num_base) == index
         variance[num_inputs + np.flatnonzero(~is_own) + num_kernel] = NO_VARIANCE
         prior = np.concatenate(
