@@ -1,7 +1,7 @@
 """The observation model (Eq. 5, 6): what one draft's signals say, before any memory."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -13,7 +13,7 @@ from veroic.control.encoder import Encoder
 from veroic.control.logistic import sigmoid
 from veroic.control.network import Array, Layer
 from veroic.control.prior import add_presumed
-from veroic.signals.types import NUM_TERM_BUCKETS, Signals
+from veroic.signals.types import NUM_TERM_BUCKETS, Purchases, Signals
 
 HEADS = ("wrong", "rescue", "spoil")
 
@@ -32,6 +32,10 @@ class Evidence:
     """The encoder's vector."""
     checks: dict[str, bool]
     paid: bool = False
+    """Whether it is from the fit that takes all the paid signals at once."""
+    bought: Purchases = field(default_factory=dict)
+    free: "Evidence | None" = None
+    """What it was before `bought`."""
 
     @classmethod
     def from_heads(cls, heads: Array, inputs: Array, checks: dict[str, bool], paid: bool) -> Self:

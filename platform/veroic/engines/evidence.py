@@ -36,9 +36,9 @@ _VERDICT = re.compile(r"[\s*Ġ▁]*(yes|no)\b", re.IGNORECASE | re.ASCII)
 
 
 async def draw_samples(
-    engine: Engine, request: Json, num_samples: int, headers: Headers
+    engine: Engine, request: Json, num_samples: int, headers: Headers, *, first: int = 0
 ) -> tuple[list[str], Usage]:
-    """More answers to `request`, at their own temperature and seeds.
+    """More answers to `request`, from sample `first` on, at their own temperature and seeds.
 
     The request's own sampling fields are set aside: at temperature 0 every sample would repeat
     the draft, and agreement would mean different things from one client to the next.
@@ -46,7 +46,7 @@ async def draw_samples(
     if num_samples < 1:
         return [], Usage()
     sampled = without(request, *_NOT_FOR_SAMPLES)
-    sampled |= {"temperature": SAMPLE_TEMPERATURE, "seed": SAMPLE_SEED}
+    sampled |= {"temperature": SAMPLE_TEMPERATURE, "seed": SAMPLE_SEED + first}
     try:
         completion = await draw(engine, sampled, num_samples, headers)
     except EngineError as error:

@@ -1,5 +1,6 @@
 """What the signals hand to the control core."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 SELF_CONSISTENCY = "self_consistency"
 VERIFIER = "verifier"
 PAID_SIGNALS = (SELF_CONSISTENCY, VERIFIER)
+
+Purchases = Mapping[str, Sequence[float]]
+"""By paid signal, the score of each purchase in turn: a sample's agreement, or the verdict."""
 
 NUM_TERM_BUCKETS = 1 << 18
 
