@@ -9,9 +9,14 @@ from collections.abc import Iterator
 from itertools import islice, permutations
 from typing import NamedTuple
 
-from veroic.signals.exchange import Exchange, to_bytes
+from veroic.signals.exchange import Exchange, find_numbers, to_bytes
 from veroic.signals.grounding import phrases
-from veroic.signals.grounding.given import Given, asks_for_a_count, phrase_pattern
+from veroic.signals.grounding.given import (
+    Given,
+    asks_for_a_change,
+    asks_for_a_count,
+    phrase_pattern,
+)
 from veroic.text.languages import UNSPACED_SCRIPTS
 from veroic.text.numbers import readings
 from veroic.text.quantities import quantities, spelled_quantities
@@ -82,14 +87,14 @@ def compare_figures(exchange: Exchange, draft: str, given: Given) -> Figures:
             num_found += 1
             continue
         rivals = list(_rivals(figure, draft, given))
-        if _is_derived(figure, rivals, exchange):
+        if _is_derived(figure, rivals, exchange, given):
             continue
         num_missing += 1
         if _is_contradicted(figure, rivals, exchange, draft, given):
             return Figures(num_missing, False)
         if num_missing == MAX_MISSING:
             break
-    has_source = len(given.spans) > 1 or given.num_passage_chars > _MAX_REMARK_CHARS
+    has_source = len(given.spans) > 1 or len(given.longest) > _MAX_REMARK_CHARS
     return Figures(num_missing, True if num_found and has_source and not num_missing else None)
 
 
@@ -160,19 +165,28 @@ def _rivals(figure: _Figure, draft: str, given: Given) -> Iterator[_Rival]:
                     yield _Rival(position, _values(before[0]), False)
     if given.has_results:
         latest = text[given.spans[-1][0] :].lower()
-        for stem in _stems(f"{draft[max(figure.start - 40, 0) : figure.start]} {unit}") | {unit}:
+        named = _stems(f"{draft[max(figure.start - 40, 0) : figure.start]} {unit}")
+        for stem in named | {"temp" if unit == "°" else unit}:
             for position in _positions(stem, latest) if stem else ():
                 if field := _FIELD.match(latest, position + len(stem)):
                     yield _Rival(given.spans[-1][0] + position, _values(field[1]), True)
 
 
-def _is_derived(figure: _Figure, rivals: list[_Rival], exchange: Exchange) -> bool:
+def _is_derived(figure: _Figure, rivals: list[_Rival], exchange: Exchange, given: Given) -> bool:
     """By rounding, a change of unit, a total, or one step with another figure at hand."""
     sources = list(dict.fromkeys(value for rival in rivals for value in rival.values))
     results = [*sources, sum(sources), sum(sources) / max(len(sources), 1)]
-    for value in {value for rival in rivals if rival.is_field for value in rival.values}:
+    fields = [rival for rival in rivals if rival.is_field]
+    for value in {value for field in fields for value in field.values}:
+        if len(figure.unit) > 3 and all(_names_unit(field, figure, given) for field in fields):
+            break
+        results += [*divmod(value, 60), *divmod(value // 60, 60)]
         results += [value * 1.8 + 32, (value - 32) / 1.8, value - 273.15]
         results += [each for factor in _FACTORS for each in (value * factor, value / factor)]
+    for field in fields[:_MAX_OPERANDS]:  # A price times its quantity.
+        beside = given.text[max(field.position - _REACH, 0) : field.position + _REACH]
+        counts = find_numbers(to_bytes(beside)).difference(field.values)
+        results += [value * count for value in field.values for count in counts]
     at_hand = (exchange.numbers | exchange.question_numbers).difference(figure.values, sources)
     others = list(at_hand) if len(at_hand) <= _MAX_OPERANDS else []
     for a, b in permutations(sources[:_MAX_OPERANDS] + others, 2):
@@ -190,6 +204,11 @@ def _is_derived(figure: _Figure, rivals: list[_Rival], exchange: Exchange) -> bo
     return False
 
 
+def _names_unit(field: _Rival, figure: _Figure, given: Given) -> bool:
+    """As `delivery_days` does, so that its value needs no conversion."""
+    return figure.unit in given.text[field.position : field.position + 32].partition(":")[0].lower()
+
+
 def _is_contradicted(
     figure: _Figure, rivals: list[_Rival], exchange: Exchange, draft: str, given: Given
 ) -> bool:
@@ -201,6 +220,8 @@ def _is_contradicted(
         if role == "assistant" or not rival.values:
             continue
         if not exchange.numbers.isdisjoint(rival.values):
+            continue
+        if role == "user" and asks_for_a_change(exchange):
             continue
         source = _sentence(given.text, rival.position)
         stated = _stems(source)

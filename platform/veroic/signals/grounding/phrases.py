@@ -16,6 +16,40 @@ OPEN_ENDED = (
 )
 """A request for something that its text does not hold."""
 
+REWORDING = (
+    "rewrite|rephrase|reword|paraphrase|proofread|polish|simplify|expand|elaborate|continue"
+    "|improve|more formal|more polite|critique|feedback|advice|advise",
+    "reescribe|reformula|parafrasea|simplifica|mejora|amplía|continúa|más formal",
+    "réécris|réécrivez|reformule|reformulez|simplifie|améliore|améliorez|plus formel",
+    "formuliere|umschreiben|umformulieren|vereinfache|verbessere|überarbeite|formeller",
+    "reescreva|parafraseie|simplifique|melhore|mais formal",
+    "改写|重写|润色|扩写|续写",
+    "書き直|言い換|書き換|添削|続きを",
+)
+"""A request for new words about a text, whose figures still hold."""
+
+ALTERING = (
+    "change|replace|update|double|triple|halve|scale|increase|reduce|adjust|extend|correct|fix",
+    "cambia|reemplaza|actualiza|duplica|aumenta|ajusta|corrige",
+    "changez|remplace|remplacez|doublez|augmente|réduis|ajuste|corrigez",
+    "ändere|ersetze|aktualisiere|verdopple|halbiere|erhöhe|korrigiere",
+    "mude|altere|substitua|atualize|dobre|aumente|corrija",
+    "改成|改为|修改|加倍|调整|纠正",
+    "変更|変えて|倍に|修正|直して",
+)
+"""A request to put other figures in the user's own text."""
+
+ADDRESSING = (
+    "answer|respond|reply|response|output|guess|please|you are|your task|do not|never|always",
+    "responde|respuesta|por favor|eres|nunca|siempre",
+    "réponds|répondez|réponse|veuillez|tu es|vous êtes|jamais|toujours",
+    "antworte|beantworte|antwort|bitte|du bist|niemals|immer",
+    "responda|resposta|você é|sempre",
+    "回答|请|你是",
+    "答え|ください|あなたは",
+)
+"""A sentence with one of these tells the model what to do, and gives it no facts."""
+
 COUNTING = (
     "how many|how much|how long|how old|how far|total|average|percentage|find the|what is the",
     "cuánto|cuánta|cuántos|cuántas|promedio",
