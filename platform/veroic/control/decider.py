@@ -11,6 +11,7 @@ from veroic.control.bundle import Bundle
 from veroic.control.ledger import Ledger
 from veroic.control.network import Array
 from veroic.control.observation import Evidence
+from veroic.control.tariff import LARGE, Tariff
 from veroic.signals.types import Signals
 
 __all__ = ["PAID_BUDGET", "Assessment", "Decider", "Stream"]
@@ -46,8 +47,18 @@ class Decider:
     def new_stream(self) -> Stream:
         return Stream()
 
-    def new_ledger(self, *, budget: float, burst: float, credits: float) -> Ledger:
-        return Ledger(self.pricing, budget=budget, burst=burst, credits=credits)
+    def new_ledger(
+        self,
+        *,
+        budget: float,
+        burst: float,
+        credits: float,
+        spend: float | None = None,
+        tariff: Tariff = LARGE,
+    ) -> Ledger:
+        return Ledger(
+            self.pricing, budget=budget, burst=burst, credits=credits, spend=spend, tariff=tariff
+        )
 
     def new_paid_allowance(self, budget: float) -> Allowance:
         always = self.bundle.paid is not None and self.bundle.paid.always
@@ -77,12 +88,13 @@ class Decider:
         """A frozen price belongs to the bundle that learned it, even where folds share a ledger."""
         return of_ledger if self.pricing.frozen is None else self.pricing.frozen
 
-    def wants_paid(self, assessment: Assessment, price: float) -> bool:
+    def wants_paid(self, assessment: Assessment, price: float, of_money: float = 0.0) -> bool:
         """Whether the paid signals could plausibly carry the worth across the price."""
         paid = self.bundle.paid
         if paid is None or assessment.evidence.paid:
             return False
-        return paid.always or -paid.fall < self.price(price) - assessment.worth <= paid.rise
+        gap = self.price(price) + of_money - assessment.worth
+        return paid.always or -paid.fall < gap <= paid.rise
 
     def commit(self, stream: Stream, assessment: Assessment) -> None:
         """Remember a decided request. Escalating changes no later draft, so it is not kept."""

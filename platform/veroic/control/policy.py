@@ -10,6 +10,7 @@ The gateway and the library drive it in `cascade/run.py`. `decide`, `evaluate` a
 environment drive it in `replay.py`.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -28,6 +29,7 @@ class Outlook:
     """What the driver knows, at one moment, of this request's chance to escalate."""
 
     price: float
+    """Of a call."""
     ban: Reason | None = None
     """Why it may not, whatever its draft. Such a request is no demand for credits."""
     obstacle: Reason | None = None
@@ -36,6 +38,9 @@ class Outlook:
     """Why a reservation would probably be refused. Only the ledger knows for sure."""
     is_refused: bool = False
     """Whether the large model has been refusing this kind of request."""
+    money_price: float = 0.0
+    money: float = math.inf
+    """What `spend` probably has at hand. Paid signals are bought only out of it."""
 
     @property
     def hindrance(self) -> Reason | None:
@@ -65,6 +70,10 @@ class Finished:
     """Whether the paid signals could say anything of this draft."""
     is_blocked: bool = False
     """Whether the client may not have this draft."""
+    cost: float = 0.0
+    """The estimate of what the large model would charge."""
+    paid_cost: float = 0.0
+    """The estimate of what the paid signals would cost."""
 
 
 @dataclass(slots=True)
@@ -80,6 +89,8 @@ class Failed:
 
     outlook: Outlook
     reason: Reason
+    cost: float = 0.0
+    """Of an escalation, where the draft failed."""
 
 
 @dataclass(slots=True)
@@ -115,7 +126,7 @@ class Buy:
 
 @dataclass(slots=True)
 class Reserve:
-    pass
+    cost: float = 0.0
 
 
 @dataclass(slots=True)
@@ -143,6 +154,8 @@ class State:
     assessment: Assessment | None = None
     demand: float | None = None
     """The worth with which the request earns its share of a credit. The driver takes it."""
+    cost: float = 0.0
+    """The estimate with which it earns its share of money, and which it reserves."""
     is_turned_away: bool = False
     """Whether it was worth the price, but the large model could not be called."""
     propensity: float = 0.0
@@ -168,13 +181,16 @@ class Policy:
             case Arrived():
                 return _route(state, event)
             case Finished(outlook, evidence):
-                state.is_blocked = event.is_blocked
+                state.is_blocked, state.cost = event.is_blocked, event.cost
                 assessment = self.decider.judge(state.stream, evidence)
                 state.paid_allowance.earn()
                 if (
                     event.can_buy
                     and not (state.released_for or outlook.hindrance or outlook.is_refused)
-                    and self.decider.wants_paid(assessment, outlook.price)
+                    and event.paid_cost <= outlook.money
+                    and self.decider.wants_paid(
+                        assessment, outlook.price, outlook.money_price * state.cost
+                    )
                     and state.paid_allowance.take()
                 ):
                     return Buy(self.decider.bundle.paid_signals)
@@ -200,10 +216,11 @@ class Policy:
                 if state.is_granted:
                     state.propensity, state.demand = 0.0, None
                     return Answer("default", reason)
+                state.cost = event.cost
                 return _reserve(state, outlook, reason)
 
     def _decide(self, state: State, assessment: Assessment, outlook: Outlook) -> Action:
-        """Escalate where the worth reaches the price (Eq. 9)."""
+        """Escalate where the worth reaches the price of a call and of its money (Eq. 9)."""
         self.decider.commit(state.stream, assessment)
         state.assessment = assessment
         if outlook.ban or state.released_for is Reason.HELD_TOO_LONG:
@@ -211,7 +228,8 @@ class Policy:
             return Answer("default", outlook.ban or Reason.HELD_TOO_LONG)
         # What can take no credit must not raise their price.
         state.demand = 0.0 if outlook.is_refused else assessment.worth
-        if assessment.worth >= self.decider.price(outlook.price) or state.is_blocked:
+        price = self.decider.price(outlook.price) + outlook.money_price * state.cost
+        if assessment.worth >= price or state.is_blocked:
             state.is_turned_away = outlook.obstacle is not None
             return _reserve(state, outlook, Reason.RISKY)
         if not (state.released_for or outlook.hindrance or outlook.is_refused):
@@ -241,4 +259,4 @@ def _reserve(state: State, outlook: Outlook, reason: Reason) -> Action:
     if refusal or outlook.is_refused:
         return Answer("default", refusal or Reason.ENHANCED_DOWN)
     state.reserved_for = reason
-    return Reserve()
+    return Reserve(state.cost)

@@ -20,6 +20,8 @@ class Reason(StrEnum):
     DEFAULT_OVERFLOW = "default_overflow", "the prompt is too long for the small model"
     DEFAULT_FAILED = "default_failed", "the small model failed"
     NO_CREDIT = "no_credit", "the budget had no credit left"
+    NO_MONEY = "no_money", "`spend` had not yet earned this call's cost"
+    LIMIT_REACHED = "limit_reached", "the day's or month's `limit` could not cover this call"
     DECLINED = "declined", "the request declined escalation"
     LIVE_STREAMING = "live_streaming", "this tenant streams its drafts live"
     HELD_TOO_LONG = "held_too_long", "the draft ran past max_hold_seconds"

@@ -1,0 +1,92 @@
+"""The price of money: the dual variable of `spend`, kept online.
+
+Recent requests are ranked by their worth, less the price of a call, for their cost. The price is
+the rank at which they would have used up the money: what they earned, corrected by how far the
+balance stands from a small reserve. It is 0 where the money outlasts the requests worth buying.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import deque
+
+import numpy as np
+
+WINDOW_CALLS = 60
+"""The window holds as many requests as earn this many average calls."""
+MIN_WINDOW, MAX_WINDOW = 300, 20_000
+NUM_RANKINGS = 24
+"""How often the window is ranked anew while it turns over once."""
+GAIN = 3.0
+"""A surplus or a shortfall is evened out this many times over in one window."""
+RESERVE_CALLS = 2.0
+"""The balance aimed at, in calls of the size that the money goes to."""
+NUM_OUTLIERS = 2
+"""The dearest requests count as no dearer than the next, since their like may never return."""
+_HAIR = 1e-9
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+class MoneyPriceRule:
+    def __init__(self, spend: float) -> None:
+        self._requests: deque[tuple[float, float]] = deque()
+        self.set_spend(spend)
+        self._num_seen = 0
+        self._paid = 0.0
+        """For signals, over about one window."""
+        self._ranks: list[float] = []
+        """Minus each candidate's worth for its cost, so that the best comes first."""
+        self._outlays: list[float] = [0.0]
+        """The cost of the candidates before each."""
+        self._earned = self._reserve = 0.0
+
+    def set_spend(self, spend: float) -> None:
+        self._spend = spend
+        self._size = round(min(max(WINDOW_CALLS / (spend or 1.0), MIN_WINDOW), MAX_WINDOW))
+        self._requests = deque(self._requests, self._size)
+        self._ranked_at: int | None = None
+
+    def observe(self, worth: float, cost: float) -> None:
+        self._requests.append((worth, cost))
+        self._num_seen += 1
+        if self._paid and self._num_seen > self._size:
+            self._paid *= 1 - 1 / self._size
+
+    def observe_paid(self, cost: float) -> None:
+        self._paid += cost
+
+    def price(self, call_price: float, balance: float, kept_share: float, pace: float) -> float:
+        """`kept_share` of the earnings can be spent, and a `limit` allows `pace` of that."""
+        if not self._requests or (pace >= 1 and not self._spend):
+            return 0.0  # With nothing to earn, what was saved goes by the price of a call.
+        if (
+            self._ranked_at is None
+            or self._num_seen - self._ranked_at > len(self._requests) // NUM_RANKINGS
+        ):
+            self._rank(call_price)
+        ranks, outlays = self._ranks, self._outlays
+        money = self._earned * kept_share - self._paid + GAIN * (balance - self._reserve)
+        money = max(min(money, outlays[-1]), 0.0) * pace
+        if money >= outlays[-1] * (1 - _HAIR):
+            return 0.0
+        rank = ranks[bisect_right(outlays, money) - 1]
+        if pace < 1:
+            # No balance stops requests that tie at the price, so they take turns.
+            start, end = outlays[bisect_left(ranks, rank)], outlays[bisect_right(ranks, rank)]
+            if self._num_seen * _GOLDEN % 1 * (end - start) >= money - start:
+                return -rank * (1 + _HAIR)
+        return -rank * (1 - _HAIR)
+
+    def _rank(self, call_price: float) -> None:
+        self._ranked_at = self._num_seen
+        worths, costs = np.array(self._requests).T
+        weights = np.minimum(costs, np.sort(costs)[-NUM_OUTLIERS - 1 :][0])
+        self._earned = self._spend * float(weights.sum())
+        is_candidate = (worths > call_price) & (weights > 0)
+        ranks = (call_price - worths[is_candidate]) / costs[is_candidate]
+        order = np.argsort(ranks)
+        weights = weights[is_candidate][order]
+        outlays = np.concatenate([[0.0], weights.cumsum()])
+        self._ranks, self._outlays = ranks[order].tolist(), outlays.tolist()
+        bought = weights[: np.searchsorted(outlays, self._earned, side="right")]
+        size = float(bought.dot(bought) / bought.sum()) if len(bought) else 0.0
+        self._reserve = RESERVE_CALLS * size * (1 - self._spend)
