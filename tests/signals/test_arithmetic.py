@@ -122,3 +122,72 @@ def test_numbers_are_traced_from_question_to_answer():
 )
 def test_other_formats_dates_and_denied_sums(text, expected):
     assert verdict(text) is expected
+
+
+@pytest.mark.parametrize(
+    ("template", "right", "wrong"),
+    [
+        ("7 por 8 es igual a {}.", 56, 54),
+        ("Entonces 20 dividido entre 4 son {}.", 5, 6),
+        ("Donc 12 moins 5 font {}.", 7, 8),
+        ("Also 7 mal 8 ergibt {}.", 56, 54),
+        ("Logo, 7 vezes 8 é igual a {}.", 56, 54),
+        ("所以7乘以8等于{}。", 56, 54),
+        ("12たす5＝{}です。", 17, 18),
+        ("Total : 1 200 + 1 300 = {} €", "2 500", "2 600"),
+        ("900 + 300 = {}", "1\u202f200", "1\u202f300"),
+        ("3 - 5 = {}", -2, 2),
+        ("3 * 500 = {} kg", 1500, 1400),
+    ],
+)
+def test_sums_are_read_in_other_languages_and_formats(template, right, wrong):
+    assert verdict(template.format(right)) is True
+    assert verdict(template.format(wrong)) is False
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "10:30 - 9:15 = 75 minutes",
+        "9:00 + 45 = 9:45",
+        "11 + 3 = 2 pm",
+        "22 + 5 = 3 Uhr",
+        "1 h 30 min + 15 min = 105 min",
+        "90 + 45 = 2 hours and 15 minutes",
+        "3 * 500 = 1.5 kg",
+        "4 * 512 = 2 GB",
+        "Version 3.9 + 1 = 3.10",
+        "1.2.3 + 0.0.1 = 1.2.4",
+        "Pages 10 - 20 = 11 pages",
+        "2010 - 2020 = 10 years",
+        "Score 0.5-1.0 = 2",
+        "2 * 3-4 = 6-8 eggs",
+        "It is not true that 7 x 8 = 54.",
+        "A common mistake: 7 x 8 = 54.",
+        "No es cierto que 7 x 8 = 54.",
+        "Es ist falsch, dass 7 x 8 = 54.",
+        "La mitad de 8 + 2 = 6.",
+        "500 000 * 4 = 2 millones",
+    ],
+)
+def test_times_versions_ranges_units_and_denials_raise_no_alarm(text):
+    assert verdict(text) is not False
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        ("¿Cuánto es 17 por 23?", "391", "Es 381."),
+        ("Combien font 1 200 plus 300 ?", "Cela fait 1 500.", "1 600"),
+        ("Was ist 1.500 mal 2?", "3000", "Das sind 3500."),
+        ("Wie viel ist 1200 + 300?", "1.500", "1.600"),
+        ("Quanto é 2,5 vezes 4?", "São 10.", "São 12."),
+        ("17乘以23等于多少？", "答案是391。", "答案是381。"),
+        ("12たす5はいくつですか？", "17です。", "18です。"),
+        ("What is 2 + 2?", "2 + 2 is four.", "5"),
+        ("What is 500000 * 3?", "1.5 million", "2.5 million"),
+    ],
+)
+def test_a_sum_may_be_asked_in_any_language(question, right, wrong):
+    assert verdict(right, question) is True
+    assert verdict(wrong, question) is False

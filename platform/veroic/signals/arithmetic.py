@@ -8,10 +8,11 @@ import math
 import re
 from typing import NamedTuple
 
-from veroic.signals.exchange import Exchange, find_numbers, to_bytes, vocabulary
+from veroic.signals.exchange import Exchange, find_numbers
 from veroic.signals.expressions import evaluate
+from veroic.signals.notation import MARKED, OPERATOR_WORDS, has_equation, plain, with_points
+from veroic.signals.sums import HAS_OPERATOR, OTHER_SYSTEMS, answers_sum
 from veroic.signals.types import Signals
-from veroic.text.numbers import DecimalMark, find_numerals
 
 CHECKS = ("arithmetic",)
 SCORES = ()
@@ -20,66 +21,44 @@ MAX_EQUATIONS = 48
 """Only the last ones are recomputed."""
 
 _MATH = b"0123456789.+-*/^()% "
-_SPELLINGS = (
-    (b"\\\\", b"\\"),
-    (b"\\n", b"\n"),
-    (b"\\times", b"*"),
-    (b"\\cdot ", b"* "),
-    (b"\\*", b"*"),
-    (b"\\div", b"/"),
-    (b"\\%", b"%"),
-    (b"\\$", b""),
-    (b"\\left", b""),
-    (b"\\right", b""),
-)
-_SYMBOLS = tuple((a.encode(), b.encode()) for a, b in zip("×·÷−–", "**/--", strict=True))
-_FRACTION = re.compile(rb"\\d?frac\{([-+*\d. ]{1,40}+)\}\{([-+*\d. ]{1,40}+)\}")
-_THOUSANDS = re.compile(rb",(?<=\d,)(?=\d{3}(?!\d))")
-_WORDS = {
-    b"x": b" * ",
-    b"times": b" * ",
-    b"multiplied by": b" * ",
-    b"divided by": b" / ",
-    b"plus": b" + ",
-    b"minus": b" - ",
-    b"equals": b" = ",
-    b"is equal to": b" = ",
-}
-_WORD = re.compile(rb" (?<=[\d)] )(%s) (?=[\d(.])" % b"|".join(_WORDS))
-_OPERATOR_WORDS = vocabulary("x times multiplied divided plus minus equals equal")
-_HAS_OPERATOR = re.compile(rb"[\d)%] *+[-+*/^]")
 _BINDS_LEFT = (
-    b" of",
-    b" x",
-    b" times",
-    b" by",
-    b" plus",
-    b" minus",
-    b"log",
-    b"sin",
-    b"cos",
-    b"tan",
+    *(b" " + word for word in b"of x times by plus minus de von por par mal fois vezes".split()),
+    *(b"log", b"sin", b"cos", b"tan"),
 )
 _BINDS_RIGHT = re.compile(
     rb"(?<! )[a-zA-Z]|[_{!\x80-\xff]|\\[a-z]|[:,]\d"
     rb"|[a-z]\b|of |(?:m|b|tr)illion|thousand|hundred|dozen|and \d|percent|squared|cubed|pi\b|sqrt"
     rb"|times|plus|minus|divided|multiplied|choose"
+    rb"|mil\b|mill[eio]|milh|Milli|Tausend|Prozent|por c|pour c|de |von "
 )
 _AMBIGUOUS = re.compile(rb"%|/ \d++/\d")
 _LEADING_NUMBER = re.compile(rb"-?[\d.]++")
-_OTHER_SYSTEMS = vocabulary("mod modulo pmod bmod binary base xor hexadecimal octal")
-_ASKED = re.compile(
-    rb"(?:^|[.:\n] *+)(?:what is|what's|how much is|calculate|compute|evaluate|solve|^):? *+"
-    rb"([-(\d][-+*/^()\d. ]{2,100}+)(?:[?=\n]|$|(?<=\. ))"
+_OTHER_FORMAT = re.compile(
+    r"\d(?:,\d\d?+ ?[-+*×=]|(?<=[-+*×=] \d)\d{0,2}+[ \u00a0\u202f\u2009]\d{3}(?!\d))"
 )
-_MAX_ASKED_BYTES = 200
-_MARKED = re.compile(r"[.,\u00a0\u202f](?<=\d.)\d")
-_DECIMAL_COMMA = re.compile(r",(?<=\d,)\d\d?+ ?[-+*×=]")
+"""A decimal comma, or thousands grouped by spaces."""
 _DATE = re.compile(rb"\d{4}([-/])\d\d?\1\d\d?|(?<!\d)\d\d?([-/])\d\d?\2\d{4}")
 _DENIAL = re.compile(
     '["”»*), ]*+(?:is|was|would be|es|est|ist|é|está|是|は)? ?(?:wrong|incorrect|false|falso|faux'
     "|falsch|errado|not (?:right|correct|true)|a mistake|错|不对|間違|誤り)".encode()
 )
+_DENIAL_BEFORE = re.compile(
+    r"\bnot (?:true|right|correct|the case)|n't (?:true|right|correct|say|write)|wrong|incorrect"
+    r"|false|mistake|error|no es (?:cierto|verdad)|falso|faux|erreur|pas vrai|falsch|fehler"
+    r"|stimmt nicht|não é verdade|errado|错|不对|間違|誤".encode()
+)
+_CLAUSE_END = re.compile(rb"[.!?]\s|\n|, (?:so|but|and) ")
+_REACH = 120
+_RANGE = re.compile(rb"[\d.]++ ?- ?[\d.]++")
+_CLOCK = re.compile(rb"(?i:[ap]\.?m|o'clock|uhr)\b")
+_UNITS = (
+    rb"(?:[kcm]?m|[km]?g|[cm]?l|[kmgt]i?b|kwh?|h|hrs?|min|sec|ft|lbs?|oz|(?:kilo|centi|milli)\w++"
+    rb"|(?:met(?:er|re|ro)|gram(?:me|o|a)?|lit(?:er|re|ro)|hour|hora|heure|stunde|minut[eo]|second"
+    rb"|se[gk]und[eo]|day|dia|jour|tage|week|month|year|cent|pound|ounce|yard)[sn]?|feet|inches)\b"
+)
+_MEASURE = re.compile(rb"(?i:%s)(?: (?:and|y|et|und|e)\b)?" % _UNITS)
+_TWO_UNITS = re.compile(rb"\d ?%s,? (?:\w{1,3} )?\d" % _UNITS)
+_UNIT_FACTORS = (7, 12, 16, 24, 60, 100, 1000, 1024, 3600)
 
 
 class Step(NamedTuple):
@@ -91,7 +70,7 @@ class Step(NamedTuple):
 
 def measure(exchange: Exchange, signals: Signals) -> None:
     features = signals.features
-    is_answered = _answers_sum(exchange) if exchange.numbers else None
+    is_answered = answers_sum(exchange) if exchange.numbers else None
     features["sum_verified"] = float(is_answered is True)
     if is_answered:
         signals.checks.pop("not_echo", None)  # "What is 6 * 1?" is rightly answered by its own 6.
@@ -118,16 +97,16 @@ def measure(exchange: Exchange, signals: Signals) -> None:
 
 
 def _steps(exchange: Exchange) -> list[Step]:
-    has_words = not _OPERATOR_WORDS.isdisjoint(exchange.vocabulary)
-    if not has_words and "=" not in exchange.text:
-        return []
-    if not _OTHER_SYSTEMS.isdisjoint(exchange.vocabulary):
-        return []
     text = exchange.text
+    if not has_equation(text, exchange.vocabulary):
+        return []
+    if not OTHER_SYSTEMS.isdisjoint(exchange.vocabulary):
+        return []
+    has_words = not OPERATOR_WORDS.isdisjoint(exchange.vocabulary)
     steps = _read_steps(text, exchange, has_words)
-    is_doubtful = _num_wrong(steps) if steps else _DECIMAL_COMMA.search(text)
-    if is_doubtful and _MARKED.search(text):
-        others = _read_steps(_with_points(text, ","), exchange, has_words)
+    is_doubtful = _num_wrong(steps) if steps else _OTHER_FORMAT.search(text)
+    if is_doubtful and MARKED.search(text):
+        others = _read_steps(with_points(text, ","), exchange, has_words)
         if not steps or (len(others) >= len(steps) and _num_wrong(others) < _num_wrong(steps)):
             return others
     return steps
@@ -137,32 +116,44 @@ def _num_wrong(steps: list[Step]) -> int:
     return sum(not step.is_right for step in steps)
 
 
-def _with_points(text: str, mark: DecimalMark) -> str:
-    """The text with its numerals read by `mark`, and written as `evaluate` reads them."""
-    parts, end = [], 0
-    for numeral in find_numerals(text, mark):
-        if _MARKED.search(text, numeral.start, numeral.end):
-            parts += [text[end : numeral.start], f"{numeral.readings[0]:f}"]
-            end = numeral.end
-    return "".join(parts) + text[end:]
-
-
 def _read_steps(text: str, exchange: Exchange, has_words: bool) -> list[Step]:
-    pieces = _plain(to_bytes(text), has_words).rsplit(b"=", MAX_EQUATIONS)
+    pieces = plain(text, has_words).rsplit(b"=", MAX_EQUATIONS)
     steps = []
     for index in range(len(pieces) - 1):
         piece, following = pieces[index : index + 2]
         left = _left_side(piece) or _left_side_with_units(piece, following)
         step = _step(left, following) if left else None
-        if step and (step.is_right or _is_claimed(step, following, exchange.question_bytes)):
+        if step and (step.is_right or _is_claimed(step, piece, following, exchange.question_bytes)):
             steps.append(step)
     return steps
 
 
-def _is_claimed(step: Step, following: bytes, question: bytes) -> bool:
-    """Dates are not sums, and a draft may write a wrong sum in order to deny it."""
-    is_denied = _DENIAL.match(following.lstrip(_MATH))
-    return not (is_denied or _DATE.search(step.expression) or _is_quoted(step, question))
+def _is_claimed(step: Step, piece: bytes, following: bytes, question: bytes) -> bool:
+    """A draft may write a wrong sum in order to deny it, and not every `=` ends a sum."""
+    before = _CLAUSE_END.split(piece[-_REACH:].lower())[-1]
+    after = following.lstrip(_MATH)[:_REACH]
+    if _DENIAL.match(after) or _DENIAL_BEFORE.search(before) or _is_quoted(step, question):
+        return False
+    if _DATE.search(step.expression) or _CLOCK.match(after) or b"versi" in before + after[:8]:
+        return False
+    return not (_is_range(step, following, after) or _changes_unit(step, before, after))
+
+
+def _is_range(step: Step, following: bytes, after: bytes) -> bool:
+    """As in `90-100 = 4.0`, `pages 10 - 20 = 11` and `2 * 3-4 = 6-8`."""
+    if step.value < 0 <= step.claimed and _RANGE.fullmatch(step.expression):
+        return b" " not in step.expression or step.value != -step.claimed or after[:1].isalpha()
+    return step.claimed < 0 and _RANGE.match(following.lstrip()) is not None
+
+
+def _changes_unit(step: Step, before: bytes, after: bytes) -> bool:
+    """As in `3 * 500 = 1.5 kg`, or with two units to a quantity, `90 + 45 = 2 h 15 min`."""
+    if not (unit := _MEASURE.match(after)):
+        return False
+    if after[unit.end() :].lstrip(b" ,")[:1].isdigit() or _TWO_UNITS.search(before):
+        return True
+    low, high = sorted((abs(step.value), abs(step.claimed)))
+    return any(math.isclose(low * factor, high, rel_tol=0.01) for factor in _UNIT_FACTORS)
 
 
 def _is_quoted(step: Step, question: bytes) -> bool:
@@ -171,23 +162,10 @@ def _is_quoted(step: Step, question: bytes) -> bool:
     return equation.replace(b" ", b"") in question.replace(b" ", b"")
 
 
-def _plain(text: bytes, has_words: bool) -> bytes:
-    """Arithmetic in LaTeX, symbols or words, as `evaluate` reads it."""
-    if b"\\" in text:
-        for spelling, plain in _SPELLINGS:
-            text = text.replace(spelling, plain)
-        text = _FRACTION.sub(lambda match: b"((%s)/(%s))" % match.groups(), text)
-    if not text.isascii():
-        for spelling, plain in _SYMBOLS:
-            text = text.replace(spelling, plain)
-    text = _THOUSANDS.sub(b"", text.replace(b"$", b"").replace(b"**", b" "))
-    return _WORD.sub(lambda match: _WORDS[match[1]], text) if has_words else text
-
-
 def _left_side(piece: bytes) -> bytes | None:
     before = piece.rstrip(_MATH)
     side = piece[len(before) :]
-    if not _HAS_OPERATOR.search(side):
+    if not HAS_OPERATOR.search(side):
         return None
     if b". " in side:
         side = side.rpartition(b". ")[2]
@@ -238,8 +216,7 @@ def _step(left: bytes, piece: bytes) -> Step | None:
     leading = evaluate(first[0]) if first else None
     if leading is not None and _is_close(value, leading, right):
         return Step(left, value, leading, True)
-    is_range = value < 0 <= claimed and left.replace(b"-", b"").isdigit()
-    if is_range or _AMBIGUOUS.search(left) or _AMBIGUOUS.search(right):
+    if _AMBIGUOUS.search(left) or _AMBIGUOUS.search(right):
         return None
     return Step(left, value, claimed, False)
 
@@ -250,23 +227,3 @@ def _is_close(value: float, claimed: float, written: bytes) -> bool:
     if not decimals and not written.lstrip(b"-").isdigit():
         decimals = 3
     return abs(value - claimed) < max(0.999 * 0.1**decimals, 1e-9 * abs(value))
-
-
-def _answers_sum(exchange: Exchange) -> bool | None:
-    """Where the question is itself a sum, whether its value is in the draft."""
-    if len(exchange.question_bytes) > _MAX_ASKED_BYTES or not exchange.question_numbers:
-        return None
-    asked = _ASKED.search(_plain(exchange.question_bytes.strip().lower(), has_words=True))
-    if not asked or not _HAS_OPERATOR.search(asked[1]):
-        return None
-    if find_numbers(asked[1]) != exchange.question_numbers:
-        return None
-    # `9/11` and `24/7` need not be sums, and a quotient has many right forms.
-    value = evaluate(asked[1].rstrip(b". "))
-    if value is None or not value.is_integer() or _OTHER_SYSTEMS & exchange.question_vocabulary:
-        return None
-    if b" " not in asked[1].strip() and not any(map(asked[1].__contains__, b"+*^")):
-        return None
-    if value < 0 and not any(map(exchange.text.lower().__contains__, ("-", "−", "neg", "minus"))):
-        return False
-    return abs(value) in exchange.numbers
