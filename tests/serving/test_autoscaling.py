@@ -31,7 +31,7 @@ class Simulation:
         self.start_s = start_s
         self.ready_at = [0] * min_replicas
         self.rates = deque(maxlen=int(self.configs["Controller"].look_back_period_s))
-        self.has_served = False
+        self.has_served, self.num_calls = False, 0
         self.states, self.decisions, self.targets = {}, {}, []
 
     def time(self):
@@ -43,22 +43,33 @@ class Simulation:
 
     def run(self, seconds, rate, *, num_requests=0, reports=True):
         for _ in range(seconds):
-            self.now += 1
             self.rates.append(rate)
             self.has_served |= bool(rate and self.num_running)
-            stats = {"escalations_per_s": dict.fromkeys("ab", fmean(self.rates) / 2)}
+            load = fmean(self.rates) * SERVICE_TIME_S
+            self.num_calls += (min(load, 8 * self.num_running) - self.num_calls) / SERVICE_TIME_S
+            unmet = max(load - 8 * self.num_running, 0) / SERVICE_TIME_S
+            stats = {
+                "escalations_per_s": dict.fromkeys("ab", fmean(self.rates) / 2),
+                "unmet_per_s": dict.fromkeys("ab", unmet / 2),
+            }
             if self.has_served:
                 stats["service_time_s"] = dict.fromkeys("ab", SERVICE_TIME_S)
-            contexts = {
-                "Controller": self.context("Controller", 2, 2, num_requests, reports and stats),
-                "DefaultPool": self.context("DefaultPool", 1, 1, num_requests),
-                "EnhancedPool": self.context("EnhancedPool", self.num_running, len(self.ready_at)),
-            }
-            self.decisions, self.states = self.decide(contexts)
-            config = self.configs["EnhancedPool"]
-            target = min(max(self.decisions["EnhancedPool"], config.min_replicas), 8)
-            self.ready_at = (self.ready_at + [self.now + self.start_s] * target)[:target]
-            self.targets.append(target)
+            self.step(reports and stats, num_requests=num_requests, num_calls=round(self.num_calls))
+
+    def step(self, stats, *, num_requests=0, num_calls=0):
+        self.now += 1
+        contexts = {
+            "Controller": self.context("Controller", 2, 2, num_requests, stats),
+            "DefaultPool": self.context("DefaultPool", 1, 1, num_requests),
+            "EnhancedPool": self.context(
+                "EnhancedPool", self.num_running, len(self.ready_at), num_calls
+            ),
+        }
+        self.decisions, self.states = self.decide(contexts)
+        config = self.configs["EnhancedPool"]
+        target = min(max(self.decisions["EnhancedPool"], config.min_replicas), 8)
+        self.ready_at = (self.ready_at + [self.now + self.start_s] * target)[:target]
+        self.targets.append(target)
 
     def context(self, name, num_running, num_target, num_requests=0, stats=None):
         return AutoscalingContext(

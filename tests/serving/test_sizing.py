@@ -10,6 +10,7 @@ def reading(rate, *, now_s=0, service_time_s=2.0, num_ongoing=0, running=1, targ
     return PoolReading(
         now_s=now_s,
         escalations_per_s=rate,
+        unmet_per_s=rate,
         service_time_s=service_time_s,
         num_ongoing=num_ongoing,
         num_running=running,
@@ -29,6 +30,10 @@ def test_the_pool_is_sized_by_rate_times_service_time():
     assert size(reading(10, service_time_s=4)) == 7
 
 
+def test_what_is_turned_away_adds_to_the_calls_in_the_pool():
+    assert size(reading(3, num_ongoing=8)) == 3
+
+
 def test_calls_in_the_pool_count_before_any_has_finished():
     assert size(reading(10, service_time_s=None, num_ongoing=13)) == 3
 
@@ -39,7 +44,7 @@ def test_unmet_demand_wakes_a_pool_that_has_never_run():
 
 
 def test_a_pool_wakes_to_the_size_that_its_last_service_time_implies():
-    assert size(reading(0), reading(10, service_time_s=None, running=0)) == 4
+    assert size(reading(0), reading(10, now_s=10, service_time_s=None, running=0)) == 4
 
 
 def test_a_load_just_under_a_boundary_does_not_shrink_the_pool():

@@ -1,6 +1,6 @@
 """Serve's autoscaling policy for the application, and the settings that its deployments need.
 
-The enhanced pool follows the demand that the Controllers report, not its own queue: a cold or full
+The enhanced pool adds the demand that the Controllers turned away to its own load: a cold or full
 pool is sent nothing, so its queue would never ask for more. The other deployments follow load.
 """
 
@@ -68,6 +68,7 @@ def _size_enhanced(
     reading = PoolReading(
         now_s=pool.current_time,
         escalations_per_s=sum(rates.values()),
+        unmet_per_s=sum(stats.get("unmet_per_s", {}).values()),
         service_time_s=fmean(times.values(), weights) if times else None,
         num_ongoing=pool.total_num_requests,
         num_running=pool.current_num_replicas,

@@ -1,9 +1,12 @@
 """How many replicas the enhanced pool needs. Arithmetic only: the caller brings the clock.
 
-By Little's law the pool holds `escalations_per_s * service_time_s` calls at once. It grows as soon
-as that load passes its target. It shrinks only once the load fits a smaller pool with room to
-spare, and has done so for as long as a replica took to start: the slower a model is to come back,
-the longer it is kept.
+The load is the calls in the pool, plus those that would be there had it not turned them away. By
+Little's law these are `unmet_per_s * service_time_s`. That rate is averaged over as long as a call
+takes, since the pool fills no faster: three long calls within seconds are three calls, not a rate.
+
+The pool grows as soon as that load passes its target. It shrinks only once the load fits a smaller
+pool with room to spare, and has done so for as long as a replica took to start: the slower a model
+is to come back, the longer it is kept.
 """
 
 import math
@@ -11,15 +14,17 @@ from dataclasses import dataclass, replace
 
 SHRINK_BELOW = 0.8  # Share of the smaller pool's target that the load must fit in.
 MIN_ESCALATIONS_PER_S = 1e-6  # Less is rounding error in an average, and counts as none.
+MIN_UNMET_CALLS = 0.5  # Less is the tail of an average, once nothing is turned away.
 MAX_HOLD_S = 900.0  # Also how long a start that nothing needs any more may go on.
 
 
 @dataclass(frozen=True, kw_only=True)
 class PoolReading:
     now_s: float
-    escalations_per_s: float  # Met, and unmet up to the budget's rate.
+    escalations_per_s: float  # Met or not.
+    unmet_per_s: float  # Turned away, as far as the caps would have paid for them.
     service_time_s: float | None  # None where no call has finished.
-    num_ongoing: float  # Calls in the pool now: a floor, while the service time lags.
+    num_ongoing: float  # Calls in the pool now.
     num_running: int
     num_target: int  # Running and starting.
 
@@ -27,6 +32,8 @@ class PoolReading:
 @dataclass(frozen=True, kw_only=True)
 class SizingState:
     service_time_s: float = 0.0  # The last one measured. It outlives the replicas.
+    unmet_per_s: float = 0.0  # Averaged over the service time, up to `read_at_s`.
+    read_at_s: float = -math.inf
     start_time_s: float = 0.0  # How long the last start took.
     starting_since_s: float | None = None
     needed_at_s: float = -math.inf  # When the pool last needed all its replicas.
@@ -40,13 +47,10 @@ def size_pool(
 
     `target_per_replica` is a replica's concurrency less its headroom.
     """
-    state = _track_start(reading, state)
-    if reading.service_time_s:
-        state = replace(state, service_time_s=reading.service_time_s)
-
+    state = _track_demand(reading, _track_start(reading, state))
     has_demand = reading.escalations_per_s >= MIN_ESCALATIONS_PER_S
-    offered = reading.escalations_per_s * state.service_time_s if has_demand else 0.0
-    share = max(offered, reading.num_ongoing) / target_per_replica
+    num_unmet = state.unmet_per_s * state.service_time_s
+    share = (reading.num_ongoing + num_unmet) / target_per_replica
     num_needed = max(math.ceil(share), int(has_demand))
     num_kept = max(math.ceil(share / SHRINK_BELOW), int(has_demand))
 
@@ -56,6 +60,15 @@ def size_pool(
     if reading.now_s - state.needed_at_s < hold_s:
         return reading.num_target, state
     return num_kept, state
+
+
+def _track_demand(reading: PoolReading, state: SizingState) -> SizingState:
+    seconds = reading.service_time_s or state.service_time_s
+    kept = math.exp(min(state.read_at_s - reading.now_s, 0) / seconds) if seconds else 0
+    rate = kept * state.unmet_per_s + (1 - kept) * reading.unmet_per_s
+    if not reading.unmet_per_s and rate * seconds < MIN_UNMET_CALLS:
+        rate = 0
+    return replace(state, service_time_s=seconds, unmet_per_s=rate, read_at_s=reading.now_s)
 
 
 def _track_start(reading: PoolReading, state: SizingState) -> SizingState:
