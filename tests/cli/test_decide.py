@@ -57,3 +57,12 @@ def test_a_budget_that_is_no_share_is_refused(bundle, budget):
     for command in (["decide", bundle, "rows"], ["train", "rows", "--out", bundle]):
         with pytest.raises(VeroicError, match=r"--budget is a share"):
             CliRunner().invoke(app, [*command, "--budget", budget], catch_exceptions=False)
+
+
+def test_none_is_the_untrained_gateway_and_signals_can_be_shown(tmp_path):
+    wrong = replace(sums(1)[0], default=Attempt(text="I'm sorry, but I can't help with that."))
+    path = write_rows(tmp_path / "rows.jsonl", [wrong])
+    (plain,), (full,) = (decide("none", path, "--credits", "5", *it) for it in ([], ["--signals"]))
+    assert plain == {"id": wrong.id, "risk": full["risk"], "route": "enhanced"}
+    assert full["signals"]["checks"]["not_refusal"] is False
+    assert full["worth"] > 0.3 and "length" in full["signals"]["features"]

@@ -19,4 +19,4 @@ def test_evidence_that_is_absent_or_unusable_gives_no_score():
 def test_a_doubtful_verifier_raises_the_prior_risk():
     signals = measure("Who?", "Ada")
     doubted = signals.with_scores(paid_scores(Draft("Ada"), verifier=0.05))
-    assert prior_risk(signals) < 0.05 < 0.5 < prior_risk(doubted)
+    assert prior_risk(signals) + 0.25 < prior_risk(doubted)

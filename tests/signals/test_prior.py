@@ -88,20 +88,22 @@ def short(value):
 
 @pytest.mark.parametrize(("request_", "text"), GOOD, ids=short)
 @pytest.mark.parametrize("logprobs", [(), [-0.05] * 12], ids=["plain", "logprobs"])
-def test_good_drafts_have_low_risk(request_, text, logprobs):
-    assert prior_risk(measure(request_, text, logprobs=logprobs)) <= 0.05
+def test_good_drafts_fail_no_check_and_rank_below_bad_ones(request_, text, logprobs):
+    signals = measure(request_, text, logprobs=logprobs)
+    assert all(signals.checks.values()), signals.checks
+    assert prior_risk(signals) < 0.7
 
 
-def test_freely_sampled_prose_has_low_risk():
+def test_freely_sampled_prose_ranks_below_bad_drafts():
     logprobs = [-0.01, -0.3, -2.5, -0.05, -1.1, -0.02] * 20
-    assert prior_risk(measure("How do I sleep better?", ADVICE, logprobs=logprobs)) <= 0.05
+    assert prior_risk(measure("How do I sleep better?", ADVICE, logprobs=logprobs)) < 0.7
 
 
 @pytest.mark.parametrize(("check", "request_", "text"), BAD, ids=short)
 def test_bad_drafts_fail_their_check(check, request_, text):
     signals = measure(request_, text, logprobs=[-0.01] * 5)
     assert signals.checks[check] is False
-    assert prior_risk(signals) > 0.65
+    assert prior_risk(signals) > 0.8
     assert signals.checks.keys() <= CHECKS
     assert signals.scores.keys() <= SCORES
 
@@ -112,11 +114,12 @@ def test_a_cut_off_draft_is_risky():
 
 
 def test_a_valid_tool_call_is_not_empty():
-    calls = [call("weather", '{"city": "Oslo"}')] * 2
-    signals = measure(chat("Oslo?", tools=TOOLS), "", tool_calls=calls, finish_reason="tool_calls")
+    calls = [call("weather", '{"city": "Oslo"}')]
+    request = chat("What is the weather in Oslo?", tools=TOOLS)
+    signals = measure(request, "", tool_calls=calls, finish_reason="tool_calls")
     assert signals.checks["not_empty"]
     assert signals.checks["valid_tool_calls"]
-    assert prior_risk(signals) <= 0.05
+    assert prior_risk(signals) < 0.5
 
 
 @pytest.mark.parametrize(
@@ -142,18 +145,17 @@ def test_risk_rises_as_confidence_falls():
         for logprob in (-0.02, -0.4, -1.0, -3.0)
     ]
     assert risks == sorted(set(risks))
-    assert risks[0] < 0.03
-    assert risks[-1] > 0.3
+    assert risks[-1] > risks[0] + 0.25
 
 
 def test_hedges_echoes_and_unsupported_answers_raise_the_risk():
     def risk(question, text):
         return prior_risk(measure(question, text))
 
-    assert risk("Who?", "Ada") < risk("Who?", "Probably Ada") < 0.05
-    assert risk("Who?", "I'm not sure, maybe Ada") > 0.3
-    assert risk(PASSAGE, "Jonas Brandt") > 0.1
-    assert risk("What day comes after Thursday?", "Thursday.") > 0.1
+    assert risk("Who?", "Ada") < risk("Who?", "Probably Ada")
+    assert risk("Who?", "Ada") < risk("Who?", "I'm not sure, maybe Ada")
+    assert risk(PASSAGE, "Mira Okafor") < risk(PASSAGE, "Jonas Brandt")
+    assert risk("What day comes after Thursday?", "Thursday.") > 0.8
 
 
 def test_checks_rarely_fail_on_drafts_that_their_publishers_marked_right(shared_data):

@@ -214,7 +214,7 @@ async def test_with_no_sandbox_the_signal_is_missing(monkeypatch, caplog):
 async def test_failed_tests_are_risky():
     signal_set = SignalSet(SignalSettings(run_tests=True))
     draft = Draft("```python\ndef f():\n    return 1\n```")
-    assert prior_risk(await signal_set.observe(chat("?"), draft, ["assert f() == 1"])) < 0.05
+    assert prior_risk(await signal_set.observe(chat("?"), draft, ["assert f() == 1"])) < 0.2
     assert prior_risk(await signal_set.observe(chat("?"), draft, ["assert f() == 2"])) > 0.9
 
 

@@ -1,4 +1,4 @@
-"""Scripted replies that the built-in prior tells apart, and short ways to ask for them."""
+"""Scripted replies that the general model tells apart, and short ways to ask for them."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -12,6 +12,7 @@ from veroic import storage
 from veroic.control import bundle_files
 from veroic.control.actor import ESTIMATES, Actor, count_request_features
 from veroic.control.belief import Memory
+from veroic.control.inquiry import Inquiry
 from veroic.control.observation import ObservationModel
 from veroic.control.price import Pricing
 from veroic.errors import VeroicError
@@ -24,7 +25,7 @@ MAX_SAMPLES = 128
 
 
 class PaidFit(Struct, frozen=True):
-    """The observation model fitted again, with the paid signals."""
+    """The observation model fitted again, with the paid signals. They are bought all at once."""
 
     model: ObservationModel
     signals: Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -61,11 +62,15 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     memory: Memory
     free: ObservationModel | None = None
     """Only the untrained bundle of an early release has none. It opens as the general model."""
+    inquiry: Inquiry | None = None
     paid: PaidFit | None = None
+    """In place of `inquiry`, in the paper's bundles and those of early releases."""
     actor: Actor | None = None
     """Without one, the worth is the fitted gain."""
 
     def __post_init__(self) -> None:
+        if self.inquiry and self.paid:
+            raise ValueError("paid signals are bought by `inquiry` or by `paid`, and not by both")
         if self.actor is None:
             return
         for model in [self.free, self.paid.model] if self.paid else [self.free]:
@@ -82,14 +87,16 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     def id(self) -> str:
         return hashlib.sha256(b"".join(self.to_files().values())).hexdigest()[:12]
 
-    @property
+    @cached_property
     def paid_signals(self) -> tuple[str, ...]:
+        if self.inquiry:
+            return tuple(source.name for source in self.inquiry.sources)
         return self.paid.signals if self.paid else ()
 
     @property
     def num_samples(self) -> int:
-        """Extra samples that self-consistency was fitted with."""
-        return self.paid.num_samples if self.paid else 0
+        """The extra samples in one purchase."""
+        return self.paid.num_samples if self.paid else 1
 
     @property
     def uses_tests(self) -> bool:

@@ -1,7 +1,9 @@
 """Steps 3 and 4 of a request: signals to belief, belief to the worth of escalating."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 from msgspec.structs import replace
 
 from veroic.control.actor import actor_inputs, count_request_features
@@ -11,14 +13,19 @@ from veroic.control.bundle import Bundle
 from veroic.control.ledger import Ledger
 from veroic.control.network import Array
 from veroic.control.observation import Evidence
-from veroic.control.tariff import LARGE, Tariff
-from veroic.signals.types import Signals
+from veroic.control.tariff import LARGE, Tariff, Tokens
+from veroic.signals.types import SELF_CONSISTENCY, VERIFIER, Purchases, Signals, mean_scores
 
 __all__ = ["PAID_BUDGET", "Assessment", "Decider", "Stream"]
 
 PAID_BUDGET = 3.0
 """The share of requests that may buy paid signals, as a multiple of the budget."""
 PAID_BURST = 10.0
+WAIT_CHARGE = 0.002
+"""In accuracy, for the time that a purchase takes. It holds even while money has no price."""
+NO_VALUE = 1e-9
+MAX_VERIFIED_TOKENS = 600
+"""The verifier reads about this much of the conversation, and as much of the draft."""
 
 
 @dataclass(slots=True)
@@ -41,8 +48,8 @@ class Decider:
         assert bundle.free is not None
         self._free = bundle.free
         self._num_request_features = count_request_features(bundle.free.encoder)
-        for paid in ({}, dict.fromkeys(bundle.paid_signals, 0.5)):
-            self.observe(Signals(scores=paid))  # Builds the look-up tables ahead of any request.
+        for bought in ({}, dict.fromkeys(bundle.paid_signals, (0.5,))):
+            self.observe(Signals(), bought)  # Builds the look-up tables ahead of any request.
 
     def new_stream(self) -> Stream:
         return Stream()
@@ -64,11 +71,16 @@ class Decider:
         always = self.bundle.paid is not None and self.bundle.paid.always
         return Allowance(1.0 if always else min(1.0, PAID_BUDGET * budget), PAID_BURST, PAID_BURST)
 
-    def observe(self, signals: Signals) -> Evidence:
-        """The paid fit answers only when every paid score that it was fitted with is there."""
-        paid = self.bundle.paid
-        if paid is not None and all(name in signals.scores for name in paid.signals):
-            return paid.model(signals, paid=True)
+    def observe(self, signals: Signals, bought: Purchases | None = None) -> Evidence:
+        """A `PaidFit` answers only when every paid score that it was fitted with is there."""
+        inquiry, paid = self.bundle.inquiry, self.bundle.paid
+        if bought and inquiry:
+            return inquiry.update(self._free(signals), bought)
+        if bought and paid and bought.keys() >= set(paid.signals):
+            scores = mean_scores({name: bought[name] for name in paid.signals})
+            evidence = paid.model(signals.with_scores(scores), paid=True)
+            evidence.bought = bought
+            return evidence
         return self._free(signals)
 
     def actor_inputs(self, evidence: Evidence, risk: float) -> Array:
@@ -80,21 +92,59 @@ class Decider:
         worth = actor(self.actor_inputs(evidence, risk)) if actor else evidence.gain(risk)
         return Assessment(risk, worth, evidence)
 
-    def assess(self, stream: Stream, signals: Signals) -> Assessment:
-        """Changes nothing, so it can run again once paid scores have been added."""
-        return self.judge(stream, self.observe(signals))
+    def assess(
+        self, stream: Stream, signals: Signals, bought: Purchases | None = None
+    ) -> Assessment:
+        """Changes nothing, so it can run again after each purchase."""
+        return self.judge(stream, self.observe(signals, bought))
 
     def price(self, of_ledger: float) -> float:
         """A frozen price belongs to the bundle that learned it, even where folds share a ledger."""
         return of_ledger if self.pricing.frozen is None else self.pricing.frozen
 
-    def wants_paid(self, assessment: Assessment, price: float, of_money: float = 0.0) -> bool:
-        """Whether the paid signals could plausibly carry the worth across the price."""
+    def paid_costs(
+        self, draft: Tokens, small: Tariff, verifier: Tariff, *, is_text: bool = True
+    ) -> dict[str, float]:
+        """The estimate for one purchase of each paid signal that could score this draft."""
+        bundle = self.bundle
+        read = min(draft.prompt, MAX_VERIFIED_TOKENS) + min(draft.answer, MAX_VERIFIED_TOKENS)
+        costs = {VERIFIER: verifier.cost(Tokens(read, 1))}
+        if is_text:
+            samples = Tokens(draft.prompt, draft.answer * bundle.num_samples)
+            costs[SELF_CONSISTENCY] = small.cost(samples)
+        return {name: costs[name] for name in bundle.paid_signals if name in costs}
+
+    def offers(
+        self, assessment: Assessment, price: float, charges: Mapping[str, float]
+    ) -> dict[str, Array]:
+        """The `OFFER_INPUTS` of each purchase that could change the route.
+
+        `price` is the whole of escalating, and `charges` are for the purchases' money.
+        """
+        inquiry, evidence, risk = self.bundle.inquiry, assessment.evidence, assessment.risk
+        assert inquiry
+        charges = {name: charge + WAIT_CHARGE for name, charge in charges.items()}
+        margin, offers = evidence.gain(risk) - price, {}
+        for name, value in inquiry.values(evidence, risk, price, charges).items():
+            if value + charges[name] > NO_VALUE:
+                count = len(evidence.bought.get(name, ()))
+                offers[name] = np.array(
+                    [value, charges[name], margin, risk, count, name == VERIFIER]
+                )
+        return offers
+
+    def best_offer(self, offers: Mapping[str, Array]) -> str | None:
+        """The purchase of most value, if any is worth its charge."""
+        actor = self.bundle.actor
+        values = {name: actor.value(it) if actor else it.item(0) for name, it in offers.items()}
+        best = max(values, key=values.__getitem__)
+        return best if values[best] > 0 else None
+
+    def wants_all(self, assessment: Assessment, price: float) -> bool:
+        """Whether a `PaidFit` could plausibly carry the worth across the price."""
         paid = self.bundle.paid
-        if paid is None or assessment.evidence.paid:
-            return False
-        gap = self.price(price) + of_money - assessment.worth
-        return paid.always or -paid.fall < gap <= paid.rise
+        assert paid
+        return paid.always or -paid.fall < price - assessment.worth <= paid.rise
 
     def commit(self, stream: Stream, assessment: Assessment) -> None:
         """Remember a decided request. Escalating changes no later draft, so it is not kept."""

@@ -59,9 +59,10 @@ _MEASURES = (
     effort,
 )
 
-_MODULES = (*_MEASURES, safety)
-CHECKS = frozenset(["tests_pass"]).union(*(getattr(module, "CHECKS", ()) for module in _MODULES))
-SCORES = frozenset[str]().union(*(getattr(module, "SCORES", ()) for module in _MODULES))
+CHECKS = frozenset(["tests_pass", "no_secrets", "no_patterns"]).union(
+    *(getattr(module, "CHECKS", ()) for module in _MEASURES)
+)
+SCORES = frozenset[str]().union(*(getattr(module, "SCORES", ()) for module in _MEASURES))
 """The names of the built-in free signals."""
 
 

@@ -10,7 +10,7 @@ from veroic.control.encoder import Column, Encoder
 from veroic.control.network import Array
 from veroic.control.observation import HEADS
 from veroic.control.prior import FAILED_CHECK
-from veroic.signals.types import Signals
+from veroic.signals.types import Signals, mean_scores
 from veroic.training.example import Example
 from veroic.training.regression import fit_affine_sigmoid
 
@@ -24,7 +24,7 @@ SCORE_WEIGHT = -0.3
 
 
 def signals_of(example: Example, paid: bool) -> Signals:
-    return example.signals.with_scores(example.paid) if paid else example.signals
+    return example.signals.with_scores(mean_scores(example.paid)) if paid else example.signals
 
 
 def values_by_name(rows: Iterable[Mapping[str, float]]) -> dict[str, Array]:
@@ -54,6 +54,8 @@ def fit_encoder(
     features = values_by_name(s.features for s in signals)
     request_last = sorted(features, key=lambda name: name.startswith("request_"))
     feature_columns = [_standardised(name, features[name]) for name in request_last]
+    if not (seen or score_columns or feature_columns):
+        check_columns = [Column("finished", 1.0, CHECK_SCALE)]  # A fit needs at least one column.
     return Encoder(
         tuple(check_columns if checks else ()), tuple(score_columns), tuple(feature_columns)
     )

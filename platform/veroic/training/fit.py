@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from veroic.control.bundle import MAX_SAMPLES, Bundle, PaidFit
 from veroic.control.decider import Decider
 from veroic.control.encoder import Encoder
+from veroic.control.inquiry import Inquiry
 from veroic.control.logistic import sigmoid
 from veroic.control.observation import Evidence, ObservationModel
 from veroic.control.price import Pricing
@@ -20,14 +21,13 @@ from veroic.training.config import FitSettings, TrainingConfig
 from veroic.training.dataset import Dataset
 from veroic.training.design import encode, fit_encoder
 from veroic.training.example import Example
+from veroic.training.inquiry import fit_source
 from veroic.training.memory import filter_risks, fit_memory
 from veroic.training.observation import fit_observation
 from veroic.training.sufficiency import require_enough, shortfall
 from veroic.training.targets import Targets
 
 NUM_PROMPT_HASHES = 128
-PAID_REACH = 0.95
-"""The paid signals' reach is this quantile of how far they move a gain, each way."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -53,7 +53,12 @@ def _fit(dataset: Dataset, settings: FitSettings, seed: int, base: ObservationMo
     examples = dataset.examples
     folds = assign_folds(examples, settings.num_folds, seed)
     free_model, free = _observe(examples, folds, base)
-    paid_fit, paid = _fit_paid(examples, folds, free_model.encoder, free, settings, base)
+    names = [name for name in PAID_SIGNALS if settings.paid_signals and _mostly_has(examples, name)]
+    inquiry, paid_fit, paid = None, None, dict[int, Evidence]()
+    if settings.encoder == "paper":
+        paid_fit, paid = _fit_paid(examples, folds, free_model.encoder, names)
+    else:
+        inquiry = _fit_inquiry(examples, free, names, settings.lookahead)
     memory = fit_memory(
         examples,
         np.array([evidence.log_odds for evidence in free]),
@@ -78,10 +83,14 @@ def _fit(dataset: Dataset, settings: FitSettings, seed: int, base: ObservationMo
         pricing=Pricing.from_worths(gains, min_gain=settings.min_gain),
         memory=memory,
         free=free_model,
+        inquiry=inquiry,
         paid=paid_fit,
     )
     decider = Decider(bundle)
-    rows = [Observed(decider, free[i], paid.get(i), e.stream) for i, e in enumerate(examples)]
+    rows = [
+        Observed(decider, free[i], paid.get(i), e.stream, e.tokens, e.paid)
+        for i, e in enumerate(examples)
+    ]
     return Fit(bundle, rows, targets, folds)
 
 
@@ -117,30 +126,36 @@ def _observe(
     return model, evidence
 
 
+def _fit_inquiry(
+    examples: Sequence[Example], free: Sequence[Evidence], names: Sequence[str], lookahead: int
+) -> Inquiry | None:
+    sources = []
+    for name in names:
+        having = [
+            i for i, e in enumerate(examples) if name in e.paid and e.label.default is not None
+        ]
+        subset = [examples[i] for i in having]
+        if not shortfall(subset) and (it := fit_source(name, subset, [free[i] for i in having])):
+            sources.append(it)
+    return Inquiry(tuple(sources), lookahead) if sources else None
+
+
 def _fit_paid(
-    examples: Sequence[Example],
-    folds: np.ndarray,
-    free_encoder: Encoder,
-    free: list[Evidence],
-    settings: FitSettings,
-    base: ObservationModel | None,
+    examples: Sequence[Example], folds: np.ndarray, free_encoder: Encoder, names: Sequence[str]
 ) -> tuple[PaidFit | None, dict[int, Evidence]]:
-    """A second fit on the rows that have the paid signals, and their evidence by row."""
-    common = [name for name in PAID_SIGNALS if _mostly_has(examples, name)]
-    having = [i for i, example in enumerate(examples) if example.paid.keys() >= set(common)]
+    """The paper's second fit, on the rows that have the paid signals, and their evidence by row."""
+    having = [i for i, example in enumerate(examples) if example.paid.keys() >= set(names)]
     subset = [
-        replace(examples[i], paid={name: examples[i].paid[name] for name in common}) for i in having
+        replace(examples[i], paid={name: examples[i].paid[name] for name in names}) for i in having
     ]
-    if not (settings.paid_signals and common) or shortfall(subset):
+    if not names or shortfall(subset):
         return None, {}
-    model, evidence = _observe(subset, folds[having], base, free_encoder)
-    moves = [
-        plain_gain(bought) - plain_gain(free[i]) for i, bought in zip(having, evidence, strict=True)
-    ]
-    rise, fall = (float(np.quantile(sign * np.array(moves), PAID_REACH)) for sign in (1, -1))
+    model, evidence = _observe(subset, folds[having], None, free_encoder)
+    for example, each in zip(subset, evidence, strict=True):
+        each.bought = example.paid
     counts = [len(example.default.samples) for example in subset]
-    num_samples = min(int(np.median(counts)), MAX_SAMPLES) if SELF_CONSISTENCY in common else 0
-    paid_fit = PaidFit(model, tuple(common), num_samples, rise, fall, settings.encoder == "paper")
+    num_samples = min(int(np.median(counts)), MAX_SAMPLES) if SELF_CONSISTENCY in names else 0
+    paid_fit = PaidFit(model, tuple(names), num_samples, rise=1.0, fall=1.0, always=True)
     return paid_fit, dict(zip(having, evidence, strict=True))
 
 

@@ -11,7 +11,18 @@ from veroic.errors import VeroicError
 def decide(
     bundle: Annotated[str, typer.Argument(help="A folder that `veroic train` wrote, or `none`.")],
     recordings: Recordings,
-    budget: Annotated[float, typer.Option(help="The share of rows that may escalate.")] = 0.05,
+    budget: Annotated[
+        float | None,
+        typer.Option(
+            help="The share of rows that may escalate.", show_default="0.05, or 1 with --spend"
+        ),
+    ] = None,
+    spend: Annotated[
+        float | None,
+        typer.Option(
+            help="The share of the all-large bill that may be paid.", show_default="twice --budget"
+        ),
+    ] = None,
     burst: Annotated[int, typer.Option(min=0, max=10**9, help="The most credits saved.")] = 10,
     credits: Annotated[
         int, typer.Option(min=0, help="Credits to start with. A new gateway has --burst.")
@@ -31,29 +42,34 @@ def decide(
     from veroic.cli.progress import progress_bar
     from veroic.control.bundle import load_bundle
     from veroic.control.decider import Decider
+    from veroic.control.ledger import resolve_caps
     from veroic.control.replay import Observed, Replay
+    from veroic.data.metering import meter
     from veroic.data.observe import observe_rows
     from veroic.data.recordings import read_recordings
     from veroic.signals.signal_set import SignalSet
+    from veroic.signals.types import mean_scores
     from veroic.text.chat import Json
     from veroic.training.config import load_config
 
-    if not 0 <= budget <= 1:
-        raise VeroicError(f"--budget is a share from 0 to 1, such as 0.05, not {budget}")
+    for option, share in (("--budget", budget), ("--spend", spend)):
+        if share is not None and not 0 <= share <= 1:
+            raise VeroicError(f"{option} is a share from 0 to 1, such as 0.05, not {share}")
+    budget, spend = resolve_caps(budget, spend)
     decider = Decider(load_bundle(bundle))
     signal_settings = load_config(config).signals
     decider.bundle.check_serves({}, SignalSet(signal_settings).custom_names)
     tenants: dict[str | None, Replay] = defaultdict(
-        lambda: Replay(decider.new_ledger(budget=budget, burst=burst, credits=credits))
+        lambda: Replay(decider.new_ledger(budget=budget, spend=spend, burst=burst, credits=credits))
     )
     num_rows = num_escalated = 0
     with progress_bar("Deciding") as show:
         for row, signals, paid in observe_rows(read_recordings(*recordings), signal_settings):
-            replay = tenants[row.tenant]
+            replay, tokens = tenants[row.tenant], meter(row, reads_enhanced_text=False)
             if row.has_draft:
-                outcome = replay.step(Observed.of(decider, signals, paid, row.stream))
+                outcome = replay.step(Observed.of(decider, signals, paid, row.stream, tokens))
             else:
-                outcome = replay.step_without_draft(decider)
+                outcome = replay.step_without_draft(decider, tokens)
             risk, escalated = outcome.risk, outcome.escalated
             line: Json = {
                 "id": row.id,
@@ -66,7 +82,7 @@ def decide(
                 line["worth"] = outcome.worth
                 line["signals"] = {
                     "checks": signals.checks,
-                    "scores": signals.scores | (paid if outcome.bought else {}),
+                    "scores": signals.scores | mean_scores(outcome.bought),
                     "features": signals.features,
                 }
             print(json.dumps(line))
