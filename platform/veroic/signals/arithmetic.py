@@ -29,7 +29,7 @@ _BINDS_RIGHT = re.compile(
     rb"(?<! )[a-zA-Z]|[_{!\x80-\xff]|\\[a-z]|[:,]\d"
     rb"|[a-z]\b|of |(?:m|b|tr)illion|thousand|hundred|dozen|and \d|percent|squared|cubed|pi\b|sqrt"
     rb"|times|plus|minus|divided|multiplied|choose"
-    rb"|mil\b|mill[eio]|milh|Milli|Tausend|Prozent|por c|pour c|de |von "
+    rb"|mil\b|mill(?:e\b|i?on|iard)|milh|Milli[oa]|Tausend|Prozent|por c|pour c|de |von "
 )
 _AMBIGUOUS = re.compile(rb"%|/ \d++/\d")
 _LEADING_NUMBER = re.compile(rb"-?[\d.]++")
@@ -143,7 +143,9 @@ def _is_range(step: Step, following: bytes, after: bytes) -> bool:
     """As in `90-100 = 4.0`, `pages 10 - 20 = 11` and `2 * 3-4 = 6-8`."""
     if step.value < 0 <= step.claimed and _RANGE.fullmatch(step.expression):
         return b" " not in step.expression or step.value != -step.claimed or after[:1].isalpha()
-    return step.claimed < 0 and _RANGE.match(following.lstrip()) is not None
+    return step.claimed < 0 and bool(
+        _RANGE.search(step.expression) and _RANGE.match(following.lstrip())
+    )
 
 
 def _changes_unit(step: Step, before: bytes, after: bytes) -> bool:

@@ -58,7 +58,10 @@ def expand(listed: str) -> Iterator[str]:
 def words_of(text: str) -> list[str]:
     if text.isascii():
         return text.encode().translate(_LETTERS_ONLY).decode().split()
-    return _WORDS.findall(text.lower())
+    if _UNSPACED.search(text):
+        return _WORDS.findall(text.lower())
+    latin = text.lower().encode("latin-1", "replace")  # The other phrases are all in Latin-1.
+    return latin.translate(_LETTERS_ONLY).decode("latin-1").split()
 
 
 @cache

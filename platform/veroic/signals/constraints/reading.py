@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -12,7 +12,6 @@ from veroic.signals.constraints.counting import Constraint
 from veroic.signals.constraints.grammar import is_directive, read_sentence
 from veroic.signals.constraints.lexicon import (
     QUOTATION,
-    Sentence,
     cues,
     expand,
     tag_sentence,
@@ -67,6 +66,8 @@ class Instructions:
 
 
 _NONE = Instructions()
+_Reading = tuple[str, tuple[Constraint, ...] | None]
+"""A sentence's tags, and its constraints if it is an instruction."""
 
 
 def read_instructions(messages: Sequence[Json]) -> Instructions:
@@ -109,14 +110,17 @@ def _read(text: str) -> Instructions:
         return _NONE
     constraints: list[Constraint] = []
     num_unchecked, seen = 0, ""
-    for sentence in _sentences(text):
-        seen += sentence.tags
-        if is_directive(sentence):
-            stated = read_sentence(sentence)
-            if _REPEAT.search(sentence.tags):
-                stated.append(_echo(text))
-            constraints += stated
-            num_unchecked += not stated and _DEMAND.search(sentence.tags) is not None
+    for paragraph in _MATERIAL.sub("\n\n", f"\n{text}".replace("\r", "")).split("\n\n"):
+        is_short = len(paragraph) <= _MAX_SENTENCE_CHARS
+        for tags, stated in (_read_short_paragraph if is_short else _read_paragraph)(paragraph):
+            seen += tags
+            if stated is not None:
+                if _REPEAT.search(tags):
+                    stated = (*stated, _echo(text))
+                constraints += stated
+                num_unchecked += not stated and _DEMAND.search(tags) is not None
+    if not seen:
+        return _NONE
     return Instructions(
         _loosen_parts(tuple(dict.fromkeys(constraints))[:MAX_CONSTRAINTS], text),
         num_unchecked,
@@ -126,31 +130,38 @@ def _read(text: str) -> Instructions:
     )
 
 
-def _sentences(text: str) -> Iterator[Sentence]:
-    """Those that may instruct, up to where a paragraph hands over a text ("Fix this: ...")."""
-    for paragraph in _MATERIAL.sub("\n\n", f"\n{text}".replace("\r", "")).split("\n\n"):
-        if len(paragraph) > _MAX_SENTENCE_CHARS and not _may_instruct(paragraph):
-            continue
-        for piece in _SENTENCE.findall(paragraph):
-            if len(piece) > _MAX_SENTENCE_CHARS or not (sentence := _tag_piece(piece)):
-                continue
-            if _SCOPE.match(sentence.tags):
+def _read_paragraph(paragraph: str) -> tuple[_Reading, ...]:
+    """Its sentences that may instruct, up to where it hands over a text ("Fix this: ...")."""
+    is_long = len(paragraph) > _MAX_SENTENCE_CHARS
+    if not _may_instruct(paragraph, _MAX_FRAGMENT_WORDS if is_long else math.inf):
+        return ()
+    readings = []
+    for piece in _SENTENCE.findall(paragraph):
+        if len(piece) <= _MAX_SENTENCE_CHARS:
+            reading, is_last = _read_piece(piece)
+            if reading:
+                readings.append(reading)
+            if is_last:
                 break
-            handed = _HANDED_OVER.search(sentence.tags)
-            if handed and re.search("[IHkz]|Du", sentence.tags[: handed.end()]):
-                handed = None
-            if handed:
-                sentence = replace(sentence, tags=sentence.tags[: handed.end()])
-            yield sentence
-            if handed and not piece.rstrip().endswith(('"', "”", "」")):
-                break
+    return tuple(readings)
 
 
 @lru_cache(maxsize=256)
-def _tag_piece(piece: str) -> Sentence | None:
-    """Prompts made from a template share most of their instructions."""
-    is_heading = piece[-1] == ":" or len(piece) <= _MAX_HEADING_CHARS
-    return tag_sentence(piece) if is_heading or _may_instruct(piece) else None
+def _read_piece(piece: str) -> tuple[_Reading | None, bool]:
+    """Also whether the rest of the paragraph is left out."""
+    if piece[-1] != ":" and len(piece) > _MAX_HEADING_CHARS and not _may_instruct(piece):
+        return None, False
+    sentence = tag_sentence(piece)
+    if _SCOPE.match(sentence.tags):
+        return None, True
+    handed = _HANDED_OVER.search(sentence.tags)
+    if handed and re.search("[IHkz]|Du", sentence.tags[: handed.end()]):
+        handed = None
+    if handed:
+        sentence = replace(sentence, tags=sentence.tags[: handed.end()])
+    stated = tuple(read_sentence(sentence)) if is_directive(sentence) else None
+    is_last = handed is not None and not piece.rstrip().endswith(('"', "”", "」"))
+    return (sentence.tags, stated), is_last
 
 
 def _loosen_parts(constraints: tuple[Constraint, ...], text: str) -> tuple[Constraint, ...]:
@@ -170,11 +181,11 @@ def _loosen_parts(constraints: tuple[Constraint, ...], text: str) -> tuple[Const
     return constraints
 
 
-def _may_instruct(text: str) -> bool:
+def _may_instruct(text: str, max_verbless_words: float = _MAX_FRAGMENT_WORDS) -> bool:
     """A quick look for the words that any instruction has, which spares most texts the grammar."""
     words = words_of(text)
     if not cues("UuFLltkaAYyr").isdisjoint(words):
-        return len(words) < _MAX_FRAGMENT_WORDS or not cues("VIBZKOMAYHLltrRS~").isdisjoint(words)
+        return len(words) < max_verbless_words or not cues("VIBZKOMAYHLltrRS~").isdisjoint(words)
     if ":" in text and "," in text and not cues("H").isdisjoint(words):
         return True
     return any(map(text.__contains__, _QUOTE_MARKS)) and not cues("BZIHV").isdisjoint(words)
@@ -190,3 +201,5 @@ def _echo(text: str) -> Constraint:
 # Texts are cut before they come here, so that each cache holds at most 8 MB of them.
 _read_system = lru_cache(maxsize=128)(_read)
 _read_turn = lru_cache(maxsize=512)(_read)
+# Prompts made from a template share most of their paragraphs and sentences.
+_read_short_paragraph = lru_cache(maxsize=256)(_read_paragraph)

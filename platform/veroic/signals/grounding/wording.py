@@ -15,9 +15,10 @@ from veroic.signals.grounding.given import UNSPACED
 
 Stems = NDArray[np.unsignedinteger]
 
+_LETTERS = bytes(bytes([byte]).isalpha() or byte >= 192 for byte in range(256))
+_MIN_SORTED = 1000
 _FOLD = np.uint32(0x20202020)
-_LOWER_WORD = bytes(1 if chr(byte).islower() or chr(byte) in ",;" else 0 for byte in range(256))
-_PRECEDES_NAME = np.frombuffer(_LOWER_WORD, np.bool_)
+_PRECEDES_NAME = bytes(1 if chr(byte).islower() or chr(byte) in ",;" else 0 for byte in range(256))
 
 
 class Wording(NamedTuple):
@@ -27,9 +28,17 @@ class Wording(NamedTuple):
 
 
 def compare_wording(draft: str, given: str) -> Wording:
-    stems, names = _draft_stems(draft)
-    own = set(stems.tolist()) - _COMMON
-    missing = _missing(own, _latin(given)[2])
+    data, before, stems = _latin(f"{draft}\n{given}")  # One pass is quicker than two.
+    count = int(before.searchsorted(len(draft) + 1))
+    drafted = stems[:count].tolist()
+    own = set(drafted) - _COMMON
+    missing = _missing(own, stems[count:])
+    # A name has a capital inside a sentence.
+    names = {
+        stem
+        for stem, at in zip(drafted, before[:count].tolist(), strict=True)
+        if stem in missing and not data[at + 1] & 32 and _PRECEDES_NAME[data[at - 1]]
+    }
     num_stems, num_missing = len(own), len(missing)
     if not draft.isascii():
         width = 2 if UNSPACED.search(draft) else 4
@@ -37,33 +46,25 @@ def compare_wording(draft: str, given: str) -> Wording:
             # Runs overlap, so a word makes about as many as a run has characters.
             num_stems += -(-len(runs) // width)
             num_missing += len(_missing(runs, _runs(given, width))) // width
-    return Wording(num_stems, num_missing, len(missing.intersection(names.tolist())))
+    return Wording(num_stems, num_missing, len(names))
 
 
 def _missing(stems: set[int], known: Stems) -> set[int]:
-    if not len(known):
-        return stems
+    if len(known) < _MIN_SORTED:
+        return stems.difference(known.tolist())
     known.sort()
     own = np.fromiter(stems, known.dtype, len(stems))
     return set(own[known.take(known.searchsorted(own), mode="clip") != own].tolist())
 
 
-def _latin(text: str) -> tuple[NDArray[np.uint8], NDArray[np.intp], Stems]:
+def _latin(text: str) -> tuple[bytes, NDArray[np.intp], Stems]:
     """The text's bytes, the position before each word of four letters or more, and its stem."""
     data = f", {text}    ".encode("latin-1", "replace")
-    codes = np.frombuffer(data, np.uint8)
-    is_letter = ((codes | 32) - 97 < 26) | (codes >= 192)
+    is_letter = np.frombuffer(data.translate(_LETTERS), np.bool_)
     pairs = is_letter[1:-1] & is_letter[2:]
     before = ((pairs[:-2] & pairs[2:]) > is_letter[:-4]).nonzero()[0]
     windows = np.ndarray((len(data) - 4,), np.uint32, data, 1, (1,))
-    return codes, before, windows[before] | _FOLD
-
-
-def _draft_stems(draft: str) -> tuple[Stems, Stems]:
-    """All stems, and those of words with a capital inside a sentence."""
-    codes, before, stems = _latin(draft)
-    is_name = (codes[before + 1] & 32 == 0) & _PRECEDES_NAME[codes[before - 1]]
-    return stems, stems[is_name]
+    return data, before, windows[before] | _FOLD
 
 
 def _runs(text: str, width: int) -> Stems:
