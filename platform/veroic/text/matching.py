@@ -45,6 +45,8 @@ def token_f1(a: str, b: str) -> float:
 
 def numeric_value(answer: str) -> float | None:
     """The likeliest value of an answer that is one quantity, if a float can hold it."""
+    if answer.isdecimal() and len(answer) < sys.float_info.dig:
+        return float(answer)
     values = values_of(answer)
     return float(values[0]) if values and abs(values[0]) < sys.float_info.max else None
 

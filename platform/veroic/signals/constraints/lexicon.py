@@ -28,6 +28,7 @@ _WORD = rf"[{UNSPACED_SCRIPTS}]|[^\W\d_{UNSPACED_SCRIPTS}]++"
 _TOKEN = re.compile(rf"{QUOTATION}|\d{{1,3}}(?:[,.]\d{{3}})++|\d++|{_WORD}|[-–~〜+,:(;、]")
 _WORDS = re.compile(_WORD)
 _UNSPACED = re.compile(f"[{UNSPACED_SCRIPTS}]")
+_UNSPACED_LEAD_BYTES = range(0xE3, 0xEA)  # In UTF-8. Bytes are found far faster than a class.
 _LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(256)).lower()
 _MARKS = {",": ",", "、": ",", ";": ",", ":": ":", "(": "("}
 _MAX_DIGITS = 6
@@ -58,7 +59,7 @@ def expand(listed: str) -> Iterator[str]:
 def words_of(text: str) -> list[str]:
     if text.isascii():
         return text.encode().translate(_LETTERS_ONLY).decode().split()
-    if _UNSPACED.search(text):
+    if any(map(text.encode(errors="replace").__contains__, _UNSPACED_LEAD_BYTES)):
         return _WORDS.findall(text.lower())
     latin = text.lower().encode("latin-1", "replace")  # The other phrases are all in Latin-1.
     return latin.translate(_LETTERS_ONLY).decode("latin-1").split()

@@ -27,6 +27,7 @@ _MAX_EARLIER_TURNS = 8
 _MAX_FRAGMENT_WORDS = 12
 _MAX_HEADING_CHARS = 12
 _ECHO_CHARS = 40
+_OPENING_CHARS = 200
 
 _SENTENCE = re.compile(
     rf"""(?:[^.!?。\n"“„«「'‘]++|(?:{QUOTATION})(?!(?<=[.!?].) [A-Z])|[.!?](?=[^\s\u3040-\u9fff])"""
@@ -106,7 +107,9 @@ def _merge(earlier: Instructions, later: Instructions) -> Instructions:
 def _read(text: str) -> Instructions:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
-    if not _may_instruct(text):
+    # A long text's opening mostly settles it.
+    opening = text[:_OPENING_CHARS].rpartition(" ")[0] if len(text) > _MAX_SENTENCE_CHARS else ""
+    if not ((opening and _may_instruct(opening, 0)) or _may_instruct(text)):
         return _NONE
     constraints: list[Constraint] = []
     num_unchecked, seen = 0, ""

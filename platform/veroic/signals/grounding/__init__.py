@@ -40,7 +40,8 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     ):
         return
     is_passage = given.has_passage()
-    if not (is_passage or exchange.numbers) or is_open_ended(task := read_task(exchange), exchange):
+    has_figures = exchange.numbers and (exchange.question_numbers or len(given.spans) > 1)
+    if not (is_passage or has_figures) or is_open_ended(task := read_task(exchange), exchange):
         return
     text = edges(exchange.text)
     figures = compare_figures(exchange, text, given)
