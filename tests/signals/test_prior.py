@@ -47,7 +47,7 @@ GOOD = [
     ("法国的首都是哪里？", "法国的首都是巴黎。"),
     (PASSAGE, "Mira Okafor"),
     (chat("Where?", response_format=AS_SCHEMA), '{"city": "Oslo"}'),
-    ("Reply in JSON.", '```json\n{"why": "since\n\\sqrt{4} is 2", "n": 2}\n```'),
+    ("Reply in JSON.", '```json\n{"why": "since the root of 4 is 2", "n": 2}\n```'),
 ]
 
 BAD = [
@@ -106,6 +106,11 @@ def test_bad_drafts_fail_their_check(check, request_, text):
     assert prior_risk(signals) > 0.8
     assert signals.checks.keys() <= CHECKS
     assert signals.scores.keys() <= SCORES
+
+
+def test_raw_newlines_and_latex_leave_json_readable():
+    text = '```json\n{"why": "since\n\\sqrt{4} is 2", "n": 2}\n```'
+    assert measure("Reply in JSON.", text).checks["json_readable"]
 
 
 def test_a_cut_off_draft_is_risky():
