@@ -2,7 +2,7 @@
 
     python benchmarks/core.py DATA [--bundle DIR]
 
-DATA is the public data folder. Pass a trained bundle to time its actor; the default is the prior.
+DATA is the public data folder. Pass a trained bundle to time its actor; the default is none.
 Every draft has log-probabilities. In the `prompt` rows the prompt grows and the draft stays 1 KB.
 The peer is `json.loads` of the same content, which any gateway pays. Exits with 1 past 0.5 ms a KB.
 """
