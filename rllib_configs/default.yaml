@@ -6,6 +6,7 @@ signals:
 fit:
   encoder: full
   paid_signals: true
+  lookahead: 3
   num_folds: 5
   window: 20
   max_weight: 10
@@ -16,6 +17,8 @@ policy:
   joint_encoder: false
   frozen_price: false
   budgets: [0.01, 0.02, 0.05, 0.1, 0.2]
+  spends: [0.05, 0.2]
+  cost_ratio: 10
   cost: 0
   risk_weight: 1
   risk_of: returned

@@ -10,6 +10,7 @@ policy:
   joint_encoder: true
   frozen_price: true
   budgets: []           # B = alpha * C / (1 - gamma), where alpha is --budget.
+  spends: []
   cost: 0.2
   risk_weight: 1.0
   risk_of: draft

@@ -29,8 +29,8 @@ def edited(files, **fields):
 
 def test_format_1_still_opens_and_decides_alike(files):
     decider, stream, seen = Decider(Bundle.from_files(edited(files))), Stream(), []
-    for signals in (SIGNALS, SIGNALS.with_scores({"self_consistency": 0.25})):
-        assessment = decider.assess(stream, signals)
+    for bought in ({}, {"self_consistency": [1, 0, 0, 0]}):
+        assessment = decider.assess(stream, SIGNALS, bought)
         decider.commit(stream, assessment)
         seen += [assessment.risk, assessment.worth]
     assert seen == pytest.approx([0.525408, 0.433938, 0.98137, 0.811895], abs=1e-6)

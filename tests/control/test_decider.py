@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from veroic.control.bundle import Bundle
 from veroic.control.decider import PAID_BUDGET, PAID_BURST, Decider, Stream
+from veroic.control.policy import Buy, Finished, Outlook, Policy, Reserve, Scored, State
 from veroic.control.replay import Observed, Replay
 from veroic.signals.signal_set import SignalSet, SignalSettings
 from veroic.signals.types import Signals
@@ -26,10 +27,10 @@ def test_a_missing_or_unknown_signal_adds_no_evidence(bundle):
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=50)
 @given(st.floats(), st.floats(), st.floats())
 def test_any_number_gives_a_finite_assessment(bundle, feature, score, paid):
-    signals = Signals(scores={"certainty": score, "self_consistency": paid})
+    signals = Signals(scores={"certainty": score})
     signals.features["clue"] = feature
     with np.errstate(over="ignore"):
-        assessment = Decider(bundle).assess(Stream(), signals)
+        assessment = Decider(bundle).assess(Stream(), signals, {"self_consistency": [paid]})
     assert 0 < assessment.risk < 1
     assert math.isfinite(assessment.worth)
 
@@ -55,16 +56,27 @@ def test_only_commit_changes_the_stream(bundle):
     assert decider.assess(stream, unclear).risk > fresh + 0.1
 
 
-def test_paid_signals_are_wanted_only_near_the_price_and_only_once(bundle):
+def test_a_stored_paid_fit_is_bought_whole_near_the_price_and_with_spare_money(bundle):
     decider, signals = Decider(bundle), Signals(features={"clue": 1.0})
-    free = decider.assess(Stream(), signals)
-    assert decider.wants_paid(free, free.worth + 0.001)
-    assert not decider.wants_paid(free, free.worth + bundle.paid.rise + 0.001)
-    assert not decider.wants_paid(free, free.worth - bundle.paid.fall - 0.001)
-    doubted = decider.assess(Stream(), signals.with_scores({"self_consistency": 0.0}))
-    assert doubted.risk > free.risk
-    assert not decider.wants_paid(doubted, doubted.worth)
-    assert not Decider(Bundle.prior()).wants_paid(free, free.worth)
+    free, policy = decider.assess(Stream(), signals), Policy(decider)
+
+    def first_action(price, **outlook):
+        state = State(Stream(), decider.new_paid_allowance(0.05))
+        costs = {"self_consistency": 1.0}
+        event = Finished(Outlook(price, **outlook), free.evidence, paid_costs=costs)
+        return policy.step(state, event), state
+
+    action, state = first_action(free.worth)
+    assert action == Buy(("self_consistency",), range(bundle.paid.num_samples), 1.0)
+    doubted = decider.observe(signals, {"self_consistency": [0.0]})
+    assert isinstance(policy.step(state, Scored(Outlook(free.worth), doubted)), Reserve)
+    for action, _ in (
+        first_action(free.worth + bundle.paid.rise + 0.001),
+        first_action(free.worth - bundle.paid.fall - 0.001),
+        first_action(free.worth, money_price=0.01),
+        first_action(free.worth, money=0.5),
+    ):
+        assert not isinstance(action, Buy)
 
 
 def test_a_replay_caps_paid_signals_and_hides_those_it_does_not_buy(bundle):
@@ -72,10 +84,10 @@ def test_a_replay_caps_paid_signals_and_hides_those_it_does_not_buy(bundle):
     replay = Replay(decider.new_ledger(budget=0.05, burst=10, credits=0))
     signals = Signals(features={"clue": 1.0})
     outcomes = [
-        replay.step(Observed.of(decider, signals, {"self_consistency": 0.5}, stream=index))
+        replay.step(Observed.of(decider, signals, {"self_consistency": [0.5]}, stream=index))
         for index in range(1000)
     ]
-    assert 50 < sum(outcome.bought for outcome in outcomes) <= PAID_BUDGET * 50 + PAID_BURST
+    assert 50 < sum(bool(outcome.bought) for outcome in outcomes) <= PAID_BUDGET * 50 + PAID_BURST
     unbought = {outcome.risk for outcome in outcomes if not outcome.bought}
     assert unbought == {decider.assess(Stream(), signals).risk}
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from msgspec import structs
 from typer.testing import CliRunner
 
 from tests.support.bundles import sums, write_bundle, write_rows
@@ -17,6 +16,9 @@ from tests.support.upstream import Reply
 from veroic.cli.main import app
 from veroic.control.bundle import save_bundle
 from veroic.data.recordings import read_recordings
+from veroic.training.config import load_config
+from veroic.training.dataset import from_rows
+from veroic.training.fit import fit
 
 
 def test_recordings_hold_the_decision_and_the_feedback(tmp_path, small, large):
@@ -95,14 +97,14 @@ def test_paid_signals_are_bought_within_their_cap_and_reported(tmp_path):
     assert 0 < len(bought) <= 0.15 * len(rows) + 10
     assert bundle.paid_signals
     for name in bundle.paid_signals:
-        assert all(name in report["signals"] for report in bought)
-        assert tokens[name] == sum(sum(report["tokens"][name].values()) for report in bought)
+        assert all((name in it["signals"]) == (name in it["tokens"]) for it in bought)
+        used = (it["tokens"].get(name, {}).values() for it in bought)
+        assert tokens.get(name, 0) == sum(map(sum, used))
 
 
 def test_no_samples_are_bought_for_a_draft_without_text(tmp_path, small, large):
-    bundle = write_bundle(tmp_path / "bundle", sums(600, paid=True))
-    paid = structs.replace(bundle.paid, always=True)
-    save_bundle(structs.replace(bundle, paid=paid), str(tmp_path / "all"))
+    config = load_config("paper")
+    save_bundle(fit(from_rows(sums(paid=True), config), config).bundle, str(tmp_path / "all"))
     with in_process(small, large, verifier=large.url, bundle=str(tmp_path / "all")) as gateway:
         assert "self_consistency" in ask(gateway.client, "good").veroic["tokens"]
         small.script(Reply(""))
@@ -133,7 +135,9 @@ def test_promote_and_rollback_survive_a_restart_and_make_no_credit(tmp_path, sma
 
 
 def test_a_set_budget_stands_until_the_configured_one_changes(tmp_path, small, large):
-    shutil.copytree(Path(__file__).parent / "stored" / "v1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(
+        Path(__file__).parents[1] / "coordinator/stored/v1", tmp_path, dirs_exist_ok=True
+    )
     for configured, served in ((0.05, 0.2), (0.1, 0.1)):
         with in_process(small, large, state=str(tmp_path), budget=configured) as gateway:
             assert (gateway.status()["budget"], gateway.status()["route"]) == (served, "default")

@@ -72,17 +72,19 @@ def test_the_served_expansions_equal_the_fitted_ones(fitted):
         assert [served(row) for row in rows] == pytest.approx(expansion.matrix @ weights, abs=5e-3)
 
 
-def test_both_fits_are_calibrated_on_new_rows(fitted):
+def test_the_belief_is_calibrated_on_new_rows_before_and_after_purchases(fitted):
     decider = Decider(Bundle.from_files(fitted.bundle.to_files()))
     new = synthetic(4000, seed=1, paid=True)
     wrong, losses = wrong_of(new), []
     for paid in (False, True):
-        signals = [e.signals.with_scores(e.paid if paid else {}) for e in new.examples]
-        risks = np.array([decider.assess(Stream(), each).risk for each in signals])
+        seen = [(e.signals, e.paid if paid else {}) for e in new.examples]
+        risks = np.array([decider.assess(Stream(), *each).risk for each in seen])
         assert np.abs(np.bincount((risks * 10).astype(int), risks - wrong)).sum() / 4000 < 0.04
         losses.append(log_loss(logit(risks), wrong).mean())
     assert losses[1] < 0.3 < losses[0] < 0.5
-    assert (fitted.bundle.paid_signals, fitted.bundle.num_samples) == (("self_consistency",), 4)
+    assert [(it.name, it.max_count) for it in fitted.bundle.inquiry.sources] == [
+        ("self_consistency", 4)
+    ]
 
 
 def test_worth_goes_to_the_drafts_that_the_large_model_can_fix(fitted):
@@ -202,6 +204,6 @@ def test_too_little_data_is_refused(label_of, message):
 def test_both_fits_share_their_features_when_only_some_rows_have_paid_signals():
     examples = synthetic(150, paid=True).examples
     examples[0] = replace(examples[0], paid={}, signals=Signals(features={"request_rare": 1.0}))
-    result = fit(Dataset(examples), CONFIG)
+    result = fit(Dataset(examples), load_config("paper"))
     assert result.bundle.paid.model.encoder.features == result.bundle.free.encoder.features
     assert result.rows[0].paid is None and result.rows[1].paid is not None

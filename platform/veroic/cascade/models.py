@@ -72,15 +72,20 @@ class Models:
             StreamAssembler(keep_logprobs=chat.wants_logprobs) if turn.is_streamed else None,
         )
 
-    async def buy(self, turn: Turn, signal: str) -> None:
+    async def buy(self, turn: Turn, signal: str, samples: range) -> None:
         """Add a paid signal's evidence to the turn. One that fails or is late is missing."""
         request, draft = turn.chat.body, turn.completions["default"].drafts[0]
         with suppress(EngineError, TimeoutError):
             async with asyncio.timeout(self._settings.timeouts.paid_seconds):
                 if signal == SELF_CONSISTENCY:
-                    turn.samples, usage = await evidence.draw_samples(
-                        self.engines["default"], request, turn.bundle.num_samples, turn.headers
+                    texts, usage = await evidence.draw_samples(
+                        self.engines["default"],
+                        request,
+                        len(samples),
+                        turn.headers,
+                        first=samples.start,
                     )
+                    turn.samples += texts
                 else:
                     turn.verifier, usage = await evidence.verify(
                         self.engines["verifier"], request, draft, turn.headers

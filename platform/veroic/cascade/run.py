@@ -16,12 +16,13 @@ from veroic.config import GatewaySettings
 from veroic.control import policy
 from veroic.control.policy import Answer, Buy, Continue, Draft, Outlook, Reserve, State
 from veroic.control.reasons import Reason
+from veroic.control.tariff import SMALL, Tokens
 from veroic.coordinator.client import CoordinatorClient
 from veroic.coordinator.health import failure_kind
 from veroic.coordinator.sync_protocol import Entry
 from veroic.engines.faults import TIMED_OUT
 from veroic.engines.protocol import EngineError
-from veroic.signals.paid import can_score, paid_scores
+from veroic.signals.paid import is_text, paid_scores
 from veroic.signals.signal_set import SignalSet
 from veroic.text.chat import Route
 
@@ -73,8 +74,8 @@ class Cascade:
                         async for choices in turn.calls["default"].deltas():
                             yield Delta(choices)
                         event = await self._score(turn)
-                    case Buy(signals):
-                        event = await self._buy(turn, signals)
+                    case Buy():
+                        event = await self._buy(turn, action)
                     case Reserve():
                         self._earn(turn, state)
                         lease = Lease(turn, self._admission, self._coordinator)
@@ -188,21 +189,21 @@ class Cascade:
         chat, completion = turn.chat, turn.keep("default")
         draft = completion.drafts[0]
         turn.signals = await self._signals.observe(chat.body, draft, chat.options.tests)
-        paid_signals = turn.bundle.paid_signals
+        paid_costs = turn.policy.decider.paid_costs(Tokens(), SMALL, SMALL, is_text=is_text(draft))
         return policy.Finished(
             self._outlook(turn),
             turn.policy.decider.observe(turn.signals),
-            can_buy=bool(paid_signals) and can_score(paid_signals, draft),
+            paid_costs=paid_costs,
             is_blocked=self._screen.blocks(completion),
         )
 
-    async def _buy(self, turn: Turn, signals: tuple[str, ...]) -> policy.Scored:
-        await asyncio.gather(*(self._models.buy(turn, signal) for signal in signals))
+    async def _buy(self, turn: Turn, order: Buy) -> policy.Scored:
+        await asyncio.gather(*(self._models.buy(turn, it, order.samples) for it in order.signals))
         assert turn.signals
         draft = turn.completions["default"].drafts[0]
-        scores = paid_scores(draft, samples=turn.samples, verifier=turn.verifier)
-        turn.signals = turn.signals.with_scores(scores)
-        return policy.Scored(self._outlook(turn), turn.policy.decider.observe(turn.signals))
+        turn.bought = paid_scores(draft, samples=turn.samples, verifier=turn.verifier)
+        evidence = turn.policy.decider.observe(turn.signals, turn.bought)
+        return policy.Scored(self._outlook(turn), evidence)
 
     def _earn(self, turn: Turn, state: State) -> None:
         if (worth := state.take_demand()) is None:

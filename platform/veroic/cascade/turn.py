@@ -15,7 +15,7 @@ from veroic.data.recording import Attempt, Decision, Recording
 from veroic.engines.config import Role
 from veroic.engines.protocol import EngineError, Headers
 from veroic.engines.replies import Completion, Usage
-from veroic.signals.types import PAID_SIGNALS, Signals
+from veroic.signals.types import PAID_SIGNALS, Purchases, Signals, mean_scores
 from veroic.text.chat import Json, Route
 
 
@@ -47,6 +47,7 @@ class Turn:
     signals: Signals | None = None
     samples: list[str] = field(default_factory=list)
     verifier: float | None = None
+    bought: Purchases = field(default_factory=dict)
     calls: dict[Route, Call] = field(default_factory=dict)
     completions: dict[Route, Completion] = field(default_factory=dict)
     tokens: dict[str, Usage] = field(default_factory=dict)
@@ -98,11 +99,12 @@ class Turn:
         return self.completions[route]
 
     def count_tokens(self, source: str, usage: Usage) -> None:
-        self.tokens[source] = usage
+        self.tokens[source] = self.tokens[source] + usage if source in self.tokens else usage
         self.tenant.counters["tokens", source] += usage.total_tokens
 
     def report(self, model: object) -> Json:
         """The `veroic` object of the reply. `model` is the one that answered."""
+        signals = self.signals.checks | self.signals.scores if self.signals else {}
         report: Json = {
             "route": self.route,
             "reason": self.reason.value,
@@ -110,7 +112,7 @@ class Turn:
             "calibrated": self.bundle.calibrated,
             "model": model,
             "bundle": self.bundle.id,
-            "signals": self.signals.checks | self.signals.scores if self.signals else {},
+            "signals": signals | mean_scores(self.bought) if self.bought else signals,
             "tokens": self.tokens,
         }
         if self.shadow:

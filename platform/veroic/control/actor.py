@@ -8,6 +8,9 @@ from veroic.control.network import Array, Network
 from veroic.control.observation import Evidence
 
 ESTIMATES = ("gain", "risk", "rescue", "spoil")
+OFFER_INPUTS = ("value", "charge", "margin", "risk", "count", "is_verdict")
+"""Of one more purchase: its fitted value and its charge, the gain less the price of escalating,
+the risk, and how many of its kind have been bought."""
 
 
 def count_request_features(encoder: Encoder) -> int:
@@ -28,6 +31,15 @@ class Actor(Struct, frozen=True):
     network: Network
     residual: bool
     """Whether the network's output corrects the fitted gain or stands alone."""
+    buyer: Network | None = None
+    """From `OFFER_INPUTS`, its correction to the fitted value of a purchase."""
+
+    def __post_init__(self) -> None:
+        if self.buyer:
+            self.buyer.require_shape(len(OFFER_INPUTS), 1)
+
+    def value(self, offer: Array) -> float:
+        return offer.item(0) + (self.buyer(offer).item() if self.buyer else 0.0)
 
     def __call__(self, inputs: Array) -> float:
         output: float = self.network(inputs).item()

@@ -5,20 +5,24 @@ it the result, until the action is an `Answer`. The usual run is:
 
     Arrived -> Draft    Finished -> Reserve    Granted -> Answer(enhanced)
                         Finished -> Answer(default)
+                        Finished -> Buy        Scored -> Buy, Reserve or Answer(default)
 
 The gateway and the library drive it in `cascade/run.py`. `decide`, `evaluate` and the RLlib
 environment drive it in `replay.py`.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from veroic.control.allowance import Allowance
 from veroic.control.belief import Stream
 from veroic.control.decider import Assessment, Decider
+from veroic.control.network import Array
 from veroic.control.observation import Evidence
 from veroic.control.reasons import Reason
+from veroic.signals.types import SELF_CONSISTENCY
 from veroic.text.chat import Route
 
 Routing = Literal["auto", "default", "enhanced"]
@@ -66,21 +70,28 @@ class Prefix:
 class Finished:
     outlook: Outlook
     evidence: Evidence
-    can_buy: bool = False
-    """Whether the paid signals could say anything of this draft."""
     is_blocked: bool = False
     """Whether the client may not have this draft."""
     cost: float = 0.0
     """The estimate of what the large model would charge."""
-    paid_cost: float = 0.0
-    """The estimate of what the paid signals would cost."""
+    paid_costs: Mapping[str, float] | None = None
+    """From `Decider.paid_costs`."""
 
 
 @dataclass(slots=True)
 class Scored:
     outlook: Outlook
     evidence: Evidence
-    """With the paid signals, if they came."""
+    """With all that has been bought. If a purchase added nothing, it was the last."""
+
+
+@dataclass(slots=True)
+class Chosen:
+    """A learner's reply to `Choose`."""
+
+    options: "Choose"
+    purchase: str | None
+    escalates: bool
 
 
 @dataclass(slots=True)
@@ -103,7 +114,7 @@ class Refused:
     reason: Reason
 
 
-Event = Arrived | Prefix | Finished | Scored | Failed | Granted | Refused
+Event = Arrived | Prefix | Finished | Scored | Chosen | Failed | Granted | Refused
 
 
 @dataclass(slots=True)
@@ -122,6 +133,20 @@ class Continue:
 @dataclass(slots=True)
 class Buy:
     signals: tuple[str, ...]
+    samples: range
+    """Which of the draft's samples to draw, where self-consistency is among `signals`."""
+    cost: float
+
+
+@dataclass(slots=True)
+class Choose:
+    """Only in training, where a learner stands in for the bundle's rule."""
+
+    outlook: Outlook
+    assessment: Assessment
+    price: float
+    """Of escalating, with its money."""
+    offers: Mapping[str, Array]
 
 
 @dataclass(slots=True)
@@ -135,7 +160,7 @@ class Answer:
     reason: Reason
 
 
-Action = Draft | Continue | Buy | Reserve | Answer
+Action = Draft | Continue | Buy | Choose | Reserve | Answer
 
 
 @dataclass(slots=True)
@@ -161,6 +186,11 @@ class State:
     propensity: float = 0.0
     """The chance that it had of a large-model answer."""
 
+    is_learning: bool = False
+    """Whether the driver answers `Choose`."""
+    paid_costs: Mapping[str, float] | None = None
+    """Of what may still be bought."""
+    num_purchases: int = 0
     is_blocked: bool = False
     is_granted: bool = False
     released_for: Reason | None = None
@@ -182,21 +212,17 @@ class Policy:
                 return _route(state, event)
             case Finished(outlook, evidence):
                 state.is_blocked, state.cost = event.is_blocked, event.cost
-                assessment = self.decider.judge(state.stream, evidence)
+                state.paid_costs = event.paid_costs
                 state.paid_allowance.earn()
-                if (
-                    event.can_buy
-                    and not (state.released_for or outlook.hindrance or outlook.is_refused)
-                    and event.paid_cost <= outlook.money
-                    and self.decider.wants_paid(
-                        assessment, outlook.price, outlook.money_price * state.cost
-                    )
-                    and state.paid_allowance.take()
-                ):
-                    return Buy(self.decider.bundle.paid_signals)
-                return self._decide(state, assessment, outlook)
+                return self._weigh(state, evidence, outlook)
             case Scored(outlook, evidence):
-                return self._decide(state, self.decider.judge(state.stream, evidence), outlook)
+                if sum(map(len, evidence.bought.values())) < state.num_purchases or evidence.paid:
+                    state.paid_costs = None
+                return self._weigh(state, evidence, outlook)
+            case Chosen(options, purchase, escalates):
+                if purchase:
+                    return self._buy(state, (purchase,), options.assessment.evidence)
+                return self._decide(state, options.assessment, options.outlook, escalates)
             case Prefix():
                 if state.is_trial:
                     return Continue(Reason.SHADOW)
@@ -219,8 +245,44 @@ class Policy:
                 state.cost = event.cost
                 return _reserve(state, outlook, reason)
 
-    def _decide(self, state: State, assessment: Assessment, outlook: Outlook) -> Action:
-        """Escalate where the worth reaches the price of a call and of its money (Eq. 9)."""
+    def _weigh(self, state: State, evidence: Evidence, outlook: Outlook) -> Action:
+        """Buy what is worth its charge. Then escalate where the worth reaches the price (Eq. 9)."""
+        decider = self.decider
+        assessment = decider.judge(state.stream, evidence)
+        price = decider.price(outlook.price) + outlook.money_price * state.cost
+        offers = {}
+        if state.paid_costs and _may_buy(state, outlook):
+            # A purchase is of no use unless it leaves the money to escalate.
+            costs, spare = state.paid_costs, outlook.money - state.cost
+            if decider.bundle.inquiry:
+                charges = {n: outlook.money_price * c for n, c in costs.items() if c <= spare}
+                offers = decider.offers(assessment, price, charges)
+            elif (
+                # A `PaidFit` cannot tell its own value, so it gets only money with no other use.
+                tuple(costs) == decider.bundle.paid_signals
+                and not outlook.money_price
+                and sum(costs.values()) <= spare
+                and decider.wants_all(assessment, price)
+            ):
+                return self._buy(state, tuple(costs), evidence)
+        if state.is_learning:
+            return Choose(outlook, assessment, price, offers)
+        if offers and (purchase := decider.best_offer(offers)):
+            return self._buy(state, (purchase,), evidence)
+        return self._decide(state, assessment, outlook, assessment.worth >= price)
+
+    def _buy(self, state: State, signals: tuple[str, ...], evidence: Evidence) -> Buy:
+        assert state.paid_costs
+        if not state.num_purchases:
+            state.paid_allowance.take()
+        state.num_purchases += 1
+        first = len(evidence.bought.get(SELF_CONSISTENCY, ()))
+        samples = range(first, first + self.decider.bundle.num_samples)
+        return Buy(signals, samples, sum(state.paid_costs[name] for name in signals))
+
+    def _decide(
+        self, state: State, assessment: Assessment, outlook: Outlook, escalates: bool
+    ) -> Action:
         self.decider.commit(state.stream, assessment)
         state.assessment = assessment
         if outlook.ban or state.released_for is Reason.HELD_TOO_LONG:
@@ -228,8 +290,7 @@ class Policy:
             return Answer("default", outlook.ban or Reason.HELD_TOO_LONG)
         # What can take no credit must not raise their price.
         state.demand = 0.0 if outlook.is_refused else assessment.worth
-        price = self.decider.price(outlook.price) + outlook.money_price * state.cost
-        if assessment.worth >= price or state.is_blocked:
+        if escalates or state.is_blocked:
             state.is_turned_away = outlook.obstacle is not None
             return _reserve(state, outlook, Reason.RISKY)
         if not (state.released_for or outlook.hindrance or outlook.is_refused):
@@ -237,6 +298,13 @@ class Policy:
             if state.dice < state.explore:
                 return _reserve(state, outlook, Reason.EXPLORE)
         return Answer("default", Reason.ACCEPTED)
+
+
+def _may_buy(state: State, outlook: Outlook) -> bool:
+    """Not where the route is settled whatever a purchase might show."""
+    if state.released_for or state.is_blocked or outlook.hindrance or outlook.is_refused:
+        return False
+    return bool(state.num_purchases) or state.paid_allowance.credits >= 1
 
 
 def _route(state: State, request: Arrived) -> Action:

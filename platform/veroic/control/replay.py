@@ -24,7 +24,7 @@ from veroic.control.policy import (
 )
 from veroic.control.reasons import Reason
 from veroic.control.tariff import LARGE, SMALL, Tariff, Tokens
-from veroic.signals.types import Signals
+from veroic.signals.types import SELF_CONSISTENCY, Purchases, Signals
 
 
 @dataclass(slots=True, frozen=True)
@@ -45,22 +45,54 @@ class Observed:
     decider: Decider
     free: Evidence
     paid: Evidence | None = None
-    """What buying the paid signals would show, where the row has them."""
+    """What a `PaidFit` would show, where the row has its signals."""
     stream: Hashable = None
     tokens: Metered | None = None
+    purchases: Purchases = field(default_factory=dict)
+    """All that the row has for sale."""
 
     @classmethod
     def of(
         cls,
         decider: Decider,
         signals: Signals,
-        paid: Mapping[str, float],
+        purchases: Purchases,
         stream: Hashable = None,
         tokens: Metered | None = None,
     ) -> "Observed":
-        bought = decider.observe(signals.with_scores(dict(paid))) if paid else None
+        paid = decider.observe(signals, purchases) if purchases and decider.bundle.paid else None
         free = decider.observe(signals)
-        return cls(decider, free, bought if bought and bought.paid else None, stream, tokens)
+        return cls(decider, free, paid if paid and paid.paid else None, stream, tokens, purchases)
+
+    def finished(self, outlook: Outlook, cost: float, small: Tariff) -> Finished:
+        """The event of its draft, with the estimate `cost` for an escalation."""
+        paid_costs = None
+        if self.purchases:
+            draft, tariff = (self.tokens.draft, small) if self.tokens else (Tokens(), Tariff(0, 0))
+            costs = self.decider.paid_costs(draft, tariff, tariff)
+            paid_costs = {name: costs[name] for name in costs if name in self.purchases}
+        return Finished(outlook, self.free, cost=cost, paid_costs=paid_costs)
+
+    def buy(self, order: Buy, before: Evidence) -> Evidence:
+        """The evidence after this purchase. It adds nothing once the row's samples run out."""
+        inquiry = self.decider.bundle.inquiry
+        if inquiry is None:
+            return self.paid or before
+        (name,) = order.signals
+        count = order.samples.stop if name == SELF_CONSISTENCY else 1
+        return inquiry.update(self.free, {**before.bought, name: self.purchases[name][:count]})
+
+    def paid_tokens(self, evidence: Evidence) -> dict[str, Tokens]:
+        """What its purchases took. Samples that are drawn one at a time each read the prompt."""
+        if not (self.tokens and evidence.bought):
+            return {}
+        names = evidence.bought.keys() & self.decider.bundle.paid_signals
+        paid = {name: tokens for name, tokens in self.tokens.paid.items() if name in names}
+        if SELF_CONSISTENCY in paid and not evidence.paid:
+            count = len(evidence.bought[SELF_CONSISTENCY])
+            each = paid[SELF_CONSISTENCY].answer / len(self.purchases[SELF_CONSISTENCY])
+            paid[SELF_CONSISTENCY] = Tokens(count * self.tokens.draft.prompt, count * each)
+        return paid
 
 
 @dataclass(slots=True, frozen=True)
@@ -68,8 +100,9 @@ class Outcome:
     risk: float
     worth: float
     escalated: bool
-    bought: bool
-    """Whether the paid signals were bought."""
+    bought: Purchases = field(default_factory=dict)
+    paid: Mapping[str, Tokens] = field(default_factory=dict)
+    """What the purchases of each signal took."""
 
 
 class Replay:
@@ -84,20 +117,27 @@ class Replay:
 
     def step(self, row: Observed) -> Outcome:
         """Decide one row as the gateway would."""
-        state, action = self.consider(row, self._outlook())
-        assessment = state.assessment
-        assert assessment
-        if assessment.evidence.paid:
-            self.ledger.charge(self._paid_cost(row))
-        escalated = self._settle(Policy(row.decider), state, action, row.tokens)
-        return Outcome(assessment.risk, assessment.worth, escalated, assessment.evidence.paid)
+        policy, state = Policy(row.decider), self.new_state(row.decider, row.stream)
+        finished = row.finished(self._outlook(), self.cost(row.tokens), self._small)
+        action, evidence, charged = policy.step(state, finished), row.free, 0.0
+        while isinstance(action, Buy):
+            evidence = row.buy(action, evidence)
+            total = sum(map(self._small.cost, row.paid_tokens(evidence).values()))
+            self.ledger.charge(total - charged)
+            # As in a gateway, which hears of new prices only between requests.
+            finished.outlook.money -= total - charged
+            action, charged = policy.step(state, Scored(finished.outlook, evidence)), total
+        escalated = self._settle(policy, state, action, row.tokens)
+        assert state.assessment
+        risk, worth = state.assessment.risk, state.assessment.worth
+        return Outcome(risk, worth, escalated, evidence.bought, row.paid_tokens(evidence))
 
     def step_without_draft(self, decider: Decider, tokens: Metered | None = None) -> Outcome:
         """Decide a row that the small model did not answer."""
-        policy, state = Policy(decider), self._new_state(decider, None)
+        policy, state = Policy(decider), self.new_state(decider, None)
         failed = Failed(self._outlook(), Reason.DEFAULT_FAILED, self.cost(tokens))
         escalated = self._settle(policy, state, policy.step(state, failed), tokens)
-        return Outcome(1.0, 0.0, escalated, bought=False)
+        return Outcome(1.0, 0.0, escalated)
 
     def offer(self, worth: float, tokens: Metered | None = None) -> bool:
         """Whether a baseline's row escalates at its worth, under the same caps and price rules."""
@@ -108,27 +148,6 @@ class Replay:
     def cost(self, tokens: Metered | None) -> float:
         """The estimate for an escalation."""
         return self.estimator.cost(tokens.draft) if tokens else 0.0
-
-    def consider(self, row: Observed, outlook: Outlook) -> tuple[State, Action]:
-        """The policy's steps up to where it would ask the ledger."""
-        policy, state = Policy(row.decider), self._new_state(row.decider, row.stream)
-        finished = Finished(
-            outlook,
-            row.free,
-            can_buy=row.paid is not None,
-            cost=self.cost(row.tokens),
-            paid_cost=self._paid_cost(row),
-        )
-        action = policy.step(state, finished)
-        if isinstance(action, Buy):
-            action = policy.step(state, Scored(outlook, row.paid or row.free))
-        return state, action
-
-    def _paid_cost(self, row: Observed) -> float:
-        if not (row.paid and row.tokens):
-            return 0.0
-        paid, names = row.tokens.paid, row.decider.bundle.paid_signals
-        return sum(self._small.cost(paid[name]) for name in names if name in paid)
 
     def _settle(self, policy: Policy, state: State, action: Action, tokens: Metered | None) -> bool:
         self._earn(state)
@@ -157,7 +176,7 @@ class Replay:
         shortage = None if ledger.credits + ledger.budget >= ONE_CREDIT else Reason.NO_CREDIT
         return Outlook(price, shortage=shortage, money_price=money_price, money=ledger.money)
 
-    def _new_state(self, decider: Decider, stream: Hashable) -> State:
+    def new_state(self, decider: Decider, stream: Hashable) -> State:
         if self._paid_allowance is None:
             self._paid_allowance = decider.new_paid_allowance(self.ledger.budget)
         return State(self._streams[stream], self._paid_allowance)

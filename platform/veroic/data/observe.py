@@ -6,12 +6,12 @@ from veroic.data.batches import batched, map_concurrently
 from veroic.data.recording import Recording
 from veroic.signals.paid import paid_scores
 from veroic.signals.signal_set import SignalSet, SignalSettings
-from veroic.signals.types import Signals
+from veroic.signals.types import Purchases, Signals
 
 
 def observe_rows(
     rows: Iterable[Recording], signal_settings: SignalSettings
-) -> Iterator[tuple[Recording, Signals, dict[str, float]]]:
+) -> Iterator[tuple[Recording, Signals, Purchases]]:
     """Each row in order, with its free signals and the paid scores that it could buy."""
     signal_set = SignalSet(signal_settings)
 

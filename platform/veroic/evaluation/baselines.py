@@ -118,6 +118,8 @@ class _RiskDecider(Decider):
     def judge(self, stream: Stream, evidence: Evidence) -> Assessment:
         assessment = super().judge(stream, evidence)
         assessment.worth = assessment.risk
+        # The gain is then the risk, so that a purchase is valued on this scale too.
+        assessment.evidence = replace(evidence, rescue=1.0, spoil=0.0)
         return assessment
 
 

@@ -64,7 +64,9 @@ def split_to_train(dataset: Dataset, min_folds: int, seed: int) -> list[Fold]:
 
 
 @contextmanager
-def training(config: TrainingConfig, *, budget: float, rllib: bool) -> Iterator[Train]:
+def training(
+    config: TrainingConfig, *, budget: float, spend: float | None = None, rllib: bool
+) -> Iterator[Train]:
     """A function that trains a bundle. With RLlib, all its calls share one Ray and its workers."""
     if not rllib:
         yield lambda dataset, general=None: Trained(it := fit(dataset, config, general).bundle, it)
@@ -75,7 +77,7 @@ def training(config: TrainingConfig, *, budget: float, rllib: bool) -> Iterator[
 
         def train(dataset: Dataset, general: Bundle | None = None) -> Trained:
             fitted = fit(dataset, config, general)
-            return Trained(fitted.bundle, trainer.train(fitted, budget=budget))
+            return Trained(fitted.bundle, trainer.train(fitted, budget=budget, spend=spend))
 
         yield train
 

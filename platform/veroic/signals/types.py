@@ -37,3 +37,8 @@ class Signals:
 
     def with_scores(self, scores: dict[str, float]) -> "Signals":
         return replace(self, scores=self.scores | scores)
+
+
+def mean_scores(bought: Purchases) -> dict[str, float]:
+    """Each paid signal as one soft score."""
+    return {name: sum(scores) / len(scores) for name, scores in bought.items()}

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from veroic.control.inquiry import MAX_LOOKAHEAD
+from veroic.control.tariff import SIZE_RATIO
 from veroic.presets import RLLIB_CONFIGS
 from veroic.settings import Settings, find_file, read_yaml
 from veroic.signals.signal_set import SignalSettings
@@ -15,7 +17,9 @@ class FitSettings(Settings):
     encoder: Literal["full", "paper"] = "full"
     """`paper` is linear, has no terms, and sees hard checks only through the window."""
     paid_signals: bool = True
-    """Fit a second model with the samples and verifier scores that the recordings have."""
+    """Learn from the samples and verifier scores that the recordings have, and so buy them."""
+    lookahead: int = Field(3, ge=1, le=MAX_LOOKAHEAD)
+    """How many purchases ahead the value of one more is planned."""
     num_folds: int = Field(5, ge=2, le=20)
     window: int = Field(20, ge=1, le=1000)
     max_weight: float = Field(10.0, ge=1)
@@ -35,7 +39,10 @@ class PolicySettings(Settings):
     frozen_price: bool = False
     """Serve the learned multiplier unchanged."""
     budgets: list[Annotated[float, Field(gt=0, lt=1)]] = [0.01, 0.02, 0.05, 0.1, 0.2]
-    """Episodes draw one of these, each with its own multiplier. Empty means `--budget` alone."""
+    spends: list[Annotated[float, Field(gt=0, lt=1)]] = [0.05, 0.2]
+    """An episode runs under one of these as its only setting, or under the command's own caps."""
+    cost_ratio: float = Field(SIZE_RATIO, gt=0, le=1e6)
+    """How many of the small model's tokens cost as much as one of the large model's."""
     cost: float = Field(0.0, ge=0)
     """C of Eq. 8."""
     risk_weight: float = Field(1.0, ge=0)
@@ -81,10 +88,10 @@ class TrainingConfig(Settings):
     def _check(self) -> Self:
         if self.policy.joint_encoder and self.policy.residual:
             raise ValueError("policy.joint_encoder needs `residual: false`")
-        if self.rllib.num_envs <= len(self.policy.budgets):
+        if self.rllib.num_envs <= len(self.policy.budgets) + len(self.policy.spends):
             raise ValueError(
                 f"{self.rllib.num_envs} environments cannot run an episode for each budget and "
-                "--budget; raise rllib.num_envs_per_runner or shorten policy.budgets"
+                "spend; raise rllib.num_envs_per_runner, or shorten policy.budgets or policy.spends"
             )
         return self
 

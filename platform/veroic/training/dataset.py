@@ -9,13 +9,14 @@ from operator import attrgetter
 import msgspec
 
 from veroic.data.labels import Label, with_labels
+from veroic.data.metering import meter
 from veroic.data.observe import observe_rows
 from veroic.data.recording import Attempt, Recording
 from veroic.data.recordings import SUFFIXES, read_recordings
 from veroic.data.tables import list_files
 from veroic.errors import VeroicError
 from veroic.signals.signal_set import SignalSet
-from veroic.signals.types import Signals
+from veroic.signals.types import Purchases, Signals
 from veroic.text.chat import Route
 from veroic.training.config import TrainingConfig
 from veroic.training.example import Example
@@ -85,7 +86,7 @@ def from_rows(
 
 
 def _example(
-    row: Recording, signals: Signals, paid: dict[str, float], label: Label, max_weight: float
+    row: Recording, signals: Signals, paid: Purchases, label: Label, max_weight: float
 ) -> Example:
     propensity = 1.0 if row.propensity is None else row.propensity
     prompt = hashlib.blake2b(msgspec.json.encode(row.messages, order="sorted"), digest_size=7)
@@ -105,6 +106,7 @@ def _example(
         default=_blank(row.default),
         enhanced=enhanced and _blank(enhanced),
         was_returned=row.decision is not None and row.decision.returned == "default",
+        tokens=meter(row),
     )
 
 

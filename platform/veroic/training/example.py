@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from veroic.control.replay import Metered
 from veroic.data.labels import Label
 from veroic.data.recording import Attempt
-from veroic.signals.types import Signals
+from veroic.signals.types import Purchases, Signals
 
 
 @dataclass(slots=True, frozen=True)
@@ -13,7 +14,7 @@ class Example:
     task: str | None
     """For reports. It is never a feature."""
     signals: Signals
-    paid: dict[str, float]
+    paid: Purchases
     label: Label
     weight: float
     """Of the draft's label: how many drafts it stands for."""
@@ -32,3 +33,4 @@ class Example:
     """Whether a client got the draft, and so could rate it."""
     is_self_selected: bool = False
     """Whether someone chose to label this draft, perhaps for being wrong."""
+    tokens: Metered | None = None

@@ -6,21 +6,30 @@ import torch
 
 from tests.support.examples import synthetic
 from veroic.control.bundle import Bundle
-from veroic.control.decider import Decider
+from veroic.control.decider import WAIT_CHARGE, Decider
 from veroic.control.replay import Observed, Replay
+from veroic.control.tariff import SMALL
 from veroic.training.config import load_config
 from veroic.training.fit import fit
 from veroic.training.rllib.environment import EscalationEnv, Rows
 from veroic.training.rllib.episodes import split_rows
-from veroic.training.rllib.layout import LABEL_WEIGHT, WRONG, Layout
+from veroic.training.rllib.layout import (
+    ACCEPT,
+    ESCALATE,
+    FIRST_PURCHASE,
+    LABEL_WEIGHT,
+    OFFERS,
+    WRONG,
+    Layout,
+)
 from veroic.training.rllib.module import EscalationModule
-from veroic.training.rllib.multiplier import Multiplier
+from veroic.training.rllib.multiplier import Caps, Multiplier, Prices
 
 
-def new_env(layout, rows, *, price, length):
+def new_env(layout, rows, *, price, length, money=0.0):
     env = EscalationEnv({"layout": layout, "episode_length": length, "gamma": 0.99})
-    env.load(rows, budget=0.2, seed=0)
-    env.set_price(price)
+    env.load(rows, Caps(0.2, 0.4), seed=0)
+    env.set_prices(Prices(price, money))
     return env
 
 
@@ -41,12 +50,16 @@ def test_the_served_actor_equals_the_torch_module(preset, paid):
     for example in dataset.examples[:30]:
         row = Observed.of(before, example.signals, example.paid)
         price = before.judge(before.new_stream(), row.free).worth
-        env = new_env(layout, Rows([row], *np.ones((3, 1))), price=price, length=2)
+        env = new_env(layout, Rows([row], *np.ones((4, 1)), SMALL), price=price, length=2)
         observation = torch.from_numpy(env.reset()[0][None])
-        signals = example.signals.with_scores(example.paid)
-        worth = served.assess(served.new_stream(), signals).worth
+        seen = served.assess(served.new_stream(), example.signals, row.paid and example.paid)
         logits = module.forward_inference({"obs": observation})["action_dist_inputs"]
-        assert logits[0].tolist() == pytest.approx([0, (worth - price) / 0.05], abs=1e-4)
+        accept, escalate, sample, verdict = logits[0].tolist()
+        assert escalate - accept == pytest.approx((seen.worth - price) / 0.05, abs=1e-4)
+        if bundle.inquiry:
+            (offer,) = served.offers(seen, price, {"self_consistency": 0.0}).values()
+            assert sample == pytest.approx(served.bundle.actor.value(offer) / 0.005, abs=1e-3)
+        assert verdict < -1000 and (bundle.inquiry or sample < -1000)
         observation[0, [WRONG, LABEL_WEIGHT]] = 0
         assert module.forward_inference({"obs": observation})["action_dist_inputs"].equal(logits)
 
@@ -69,11 +82,33 @@ def test_an_episode_has_the_served_beliefs_and_pays_the_gain_less_the_price():
         observation, reward, _, is_over, _ = env.step(time % 2)
         assert reward == pytest.approx(time % 2 * (rows.rewards[index] - 0.3))
         assert is_over == (time == 49)
-    assert env.discounted_rate == pytest.approx(0.5, abs=0.01)
+    assert env.discounted_use.budget == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_request_pays_its_gain_less_all_that_it_bought_whatever_the_shaping():
+    config = load_config("default")
+    fitted = fit(synthetic(400, paid=True), config)
+    rows, _ = split_rows(fitted, config.policy)
+    layout, num_bought = Layout.of(fitted.bundle, joint_encoder=False), []
+    for row, gain in zip(rows.observed[:40], rows.rewards, strict=False):
+        one = Rows([row], np.array([gain]), *np.ones((3, 1)), rows.small)
+        env = new_env(layout, one, price=0.1, money=0.2, length=50)
+        env.reset()
+        accepting = env.step(ACCEPT)[1]
+        observation, total, count = env.reset()[0], 0.0, 0
+        while observation[OFFERS][0]:
+            observation, reward, *_ = env.step(FIRST_PURCHASE)
+            total, count = total + reward, count + 1
+        total += env.step(ESCALATE)[1]
+        charge = 0.2 * rows.small.cost(row.tokens.draft) + WAIT_CHARGE
+        assert total - accepting == pytest.approx(gain - 0.3 - count * charge)
+        assert env.discounted_use == pytest.approx((1, 1 + count * 0.1))
+        num_bought.append(count)
+    assert 1 < max(num_bought) <= 4
 
 
 def test_the_multiplier_finds_the_price_that_meets_the_budget_or_rests_at_zero():
-    tight, slack = Multiplier(budget=0.2, step=0.05), Multiplier(budget=0.2, step=0.05, value=0.1)
+    tight, slack = Multiplier(cap=0.2, step=0.05), Multiplier(cap=0.2, step=0.05, value=0.1)
     for _ in range(100):
         tight.update(1 - tight.value)
         slack.update(0.1)

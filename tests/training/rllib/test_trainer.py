@@ -49,6 +49,16 @@ def test_remote_runners_train_a_repeatable_actor_that_keeps_the_fitted_gain():
         assert gain(bundle, budget) > 0.95 * gain(replace(bundle, actor=None), budget) > 2.5
 
 
+def test_the_actor_learns_its_purchases_under_spend_with_a_multiplier_for_each_cap():
+    config = TrainingConfig.parse({"rllib": {"num_env_runners": 0, "num_iterations": 2}}, origin="")
+    with ActorTrainer(config) as trainer:
+        bundle = trainer.train(fit(synthetic(600, paid=True), config), spend=0.15)
+    assert bundle.actor.buyer.layers[-1].weights.any()
+    prices = bundle.training["multipliers"]
+    assert prices["budget 1, spend 0.15"]["money"] > 0.1 > prices["budget 1, spend 0.15"]["call"]
+    assert prices["budget 0.2, spend 0.4"]["call"] > 0.1 > prices["budget 0.2, spend 0.4"]["money"]
+
+
 def test_the_paper_preset_learns_to_select_from_nothing():
     values = load_config("paper").model_dump()
     values["rllib"] |= {"num_env_runners": 0, "num_iterations": 8, "episode_length": 200}

@@ -13,8 +13,13 @@ def train(
     out: Annotated[str, typer.Option(help="The folder to write the bundle to.")],
     config: TrainingPreset = "default",
     budget: Annotated[
-        float, typer.Option(help="The budget that checkpoints are compared at.")
-    ] = 0.05,
+        float | None,
+        typer.Option(help="The budget that checkpoints are compared at: 0.05, or 1 with --spend."),
+    ] = None,
+    spend: Annotated[
+        float | None,
+        typer.Option(help="The share of the all-large bill to compare them at: twice --budget."),
+    ] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**31 - 1, help="Overrides the config's seed.")
     ] = None,
@@ -34,8 +39,9 @@ def train(
     from veroic.training.fit import fit
     from veroic.training.rllib.trainer import ActorTrainer
 
-    if not 0 < budget < 1:
-        raise VeroicError(f"--budget is a share above 0 and below 1, such as 0.05, not {budget}")
+    for name, share in (("budget", budget), ("spend", spend)):
+        if share is not None and not 0 < share <= 1:
+            raise VeroicError(f"--{name} is a share above 0 and up to 1, such as 0.05, not {share}")
     settings = load_config(config)
     if seed is not None:
         settings = settings.model_copy(update={"seed": seed})
@@ -49,7 +55,7 @@ def train(
     del dataset
     print("Starting RLlib", file=sys.stderr)
     with ActorTrainer(settings) as trainer, progress_bar("Training the policy") as show:
-        bundle = trainer.train(fitted, budget=budget, progress=show)
+        bundle = trainer.train(fitted, budget=budget, spend=spend, progress=show)
     save_bundle(bundle, out)
     summary = {
         "bundle": out,

@@ -23,6 +23,7 @@ from veroic.training.rllib.environment import EscalationEnv, Rows
 from veroic.training.rllib.layout import Layout
 from veroic.training.rllib.learner import EscalationLearner
 from veroic.training.rllib.module import EscalationModule
+from veroic.training.rllib.multiplier import Caps, Prices
 
 SAMPLE_TIMEOUT_S = 600
 TOKEN_SHARE = 0.001
@@ -108,7 +109,7 @@ class Session:
         self.module: EscalationModule = self._learner.module[DEFAULT_MODULE_ID]
 
     def restart(
-        self, rows: Rows, budgets: Sequence[float], inputs: Array, unit: float, temperature: float
+        self, rows: Rows, caps: Sequence[Caps], inputs: Array, unit: float, temperature: float
     ) -> None:
         """Forget the last problem, so that the result is that of a new Algorithm."""
         seed = self._seed
@@ -124,27 +125,27 @@ class Session:
             first = max(runner.worker_index - 1, 0) * len(envs)
             _seed_process(seed + first)
             for index, env in enumerate(envs, first):
-                env.load(own_rows, budgets[index % len(budgets)], seed * 1_000_003 + index)
+                env.load(own_rows, caps[index % len(caps)], seed * 1_000_003 + index)
 
         self._on_runners(load)
 
-    def iterate(self, prices: Mapping[float, float]) -> dict[float, float]:
-        """One round of sampling and learning at each budget's price. Gives each one's rate."""
+    def iterate(self, prices: Mapping[Caps, Prices]) -> dict[Caps, Caps]:
+        """One round of sampling and learning at these prices. Gives the use of each cap."""
 
         def set_prices(runner: Any) -> None:
             for env in _envs(runner):
-                env.set_price(prices[env.budget])
+                env.set_prices(prices[env.caps])
 
         self._on_runners(set_prices)
         with _quietly():
             self._algorithm.train()
         rates = defaultdict(list)
         for episodes in self._on_runners(
-            lambda runner: [(env.budget, env.discounted_rate) for env in _envs(runner)]
+            lambda runner: [(env.caps, env.discounted_use) for env in _envs(runner)]
         ):
-            for budget, rate in episodes:
-                rates[budget].append(rate)
-        return {budget: float(np.mean(found)) for budget, found in rates.items()}
+            for caps, use in episodes:
+                rates[caps].append(use)
+        return {caps: Caps(*np.mean(found, axis=0).tolist()) for caps, found in rates.items()}
 
     def _on_runners(self, function: Any) -> list[Any]:
         group = self._algorithm.env_runner_group

@@ -3,15 +3,22 @@
 import math
 from dataclasses import dataclass
 
-from veroic.control.actor import ESTIMATES, count_request_features
+from veroic.control.actor import ESTIMATES, OFFER_INPUTS, count_request_features
 from veroic.control.bundle import Bundle
+from veroic.signals.types import PAID_SIGNALS
 
 PADDING = 32
 """Widths round up to this, so that one Algorithm serves fits whose signals differ a little."""
 
-NUM_EXTRAS = 3
-PRICE, WRONG, LABEL_WEIGHT = range(NUM_EXTRAS)
+PRICE, WRONG, LABEL_WEIGHT = range(3)
 """The label and its weight are for the encoder's loss. Neither network sees them."""
+OFFER_SIZE = 1 + len(OFFER_INPUTS)
+OFFERS = slice(3, 3 + len(PAID_SIGNALS) * OFFER_SIZE)
+"""For each of `PAID_SIGNALS`, a 1 and its `OFFER_INPUTS`, or zeros where it is not on offer."""
+NUM_EXTRAS = OFFERS.stop
+
+ACCEPT, ESCALATE, FIRST_PURCHASE = range(3)
+NUM_ACTIONS = FIRST_PURCHASE + len(PAID_SIGNALS)
 
 
 @dataclass(frozen=True)

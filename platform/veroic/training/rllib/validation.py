@@ -1,4 +1,4 @@
-"""Choose among checkpoints by what they earn on held-out rows, under the served cap."""
+"""Choose among checkpoints by what they earn on held-out rows, under the served caps."""
 
 from dataclasses import replace
 
@@ -9,15 +9,18 @@ from veroic.control.decider import Decider
 from veroic.control.network import Array
 from veroic.control.observation import HEADS, Evidence, ObservationModel
 from veroic.control.replay import Observed, Replay
+from veroic.control.tariff import LARGE
 from veroic.training.rllib.environment import Rows
+from veroic.training.rllib.multiplier import Caps
 
 BURST = 10
 
 
-def earnings(checkpoint: Bundle, rows: Rows, budget: float) -> Array:
+def earnings(checkpoint: Bundle, rows: Rows, caps: Caps, cost_ratio: float) -> Array:
     """Each row's reward, in a run that starts with no credit."""
     decider = Decider(checkpoint)
-    replay = Replay(decider.new_ledger(budget=budget, burst=BURST, credits=0))
+    ledger = decider.new_ledger(budget=caps.budget, spend=caps.spend, burst=BURST, credits=0)
+    replay = Replay(ledger, LARGE.scaled(1 / cost_ratio))
     escalated = [replay.step(_as_seen_by(decider, row)).escalated for row in rows.observed]
     return np.where(escalated, rows.rewards, 0.0)
 
@@ -34,7 +37,7 @@ def _as_seen_by(decider: Decider, row: Observed) -> Observed:
     paid = row.paid
     if paid and old.paid and new.paid:
         paid = _moved(paid, old.paid.model, new.paid.model)
-    return Observed(decider, _moved(row.free, old.free, new.free), paid, row.stream)
+    return replace(row, decider=decider, free=_moved(row.free, old.free, new.free), paid=paid)
 
 
 def _moved(evidence: Evidence, old: ObservationModel, new: ObservationModel) -> Evidence:
