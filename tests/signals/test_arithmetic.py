@@ -91,6 +91,7 @@ def test_a_wrong_sum_quoted_from_the_question_raises_no_alarm():
         ("Calculate 1,000 minus 1. Be brief.", "989", False),
         ("464 + 387 = ?", "It is 851.", True),
         ("What is 3 - 10?", "7", False),
+        ("2024 - 2025", "That season has 38 games.", None),
         ("What is 24/7?", "All 24 hours, all 7 days.", None),
         ("What is 2 + 2 in base 3?", "11", None),
         ("What is 5 + 3x?", "It depends on x; for 1 it is 8.", None),

@@ -78,6 +78,8 @@ ORDER = looked_up("What is my total?", {"price": 19.5, "quantity": 4, "delivery_
         (WEATHER, "The temperature is 20°C.", "The temperature is 27°C."),
         (WEATHER, "It is 20°C in Oslo.", "It is 27°C in Oslo."),
         (ORDER, "Delivery takes 3 days.", "Delivery takes 10 days."),
+        (told(POLICY, "What is the refund window?"), "30 days.", "90 days."),
+        (told(POLICY, "How long do I have to return a gift?"), "30 days.", "You have 90 days."),
     ],
 )
 def test_a_contradicted_figure_is_plainly_risky(request_, right, wrong):
@@ -94,6 +96,11 @@ def test_a_contradicted_figure_is_plainly_risky(request_, right, wrong):
         (WEATHER, "It is 68°F in Oslo."),
         (WEATHER, "It is 20°C, and may drop to 12°C tonight."),
         (ORDER, "The total price is $78."),
+        (looked_up("Total?", {"price": 40, "shipping": 7}), "The total price is $47."),
+        (looked_up("Stock?", {"price": 150, "previous": 120}), "The price is up 25%."),
+        (looked_up("Age?", {"name": "Ann", "birth_year": 1990}), "Ann is 35 years old."),
+        (told(POLICY, "How many days are in a leap year?"), "366 days."),
+        (told("You coach. Sessions last 45 minutes.", "Should I stretch?"), "Stretch 10 minutes."),
         (ORDER, "The price is $19.50 each."),
         (looked_up("How far?", {"distance": 12480}), "The distance is 12.5 km."),
         (looked_up("Revenue?", {"revenue": 2340000}), "Revenue was $2.3 million."),

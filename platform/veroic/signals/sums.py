@@ -22,6 +22,7 @@ _OPENINGS = (
     "请计算|计算|请问",
 )
 _CLOSINGS = ("等于多少|等于几|是多少|是几", "は[?\n]|は$|はいくつ|は何|を計算")
+_RANGE = re.compile(r"\d++ [-–] \d++")
 _NEGATIVE = ("-", "−", "－", "neg", "nég", "minus", "menos", "moins", "负", "マイナス")
 _ASKED = re.compile(
     rf"(?:^|[.:\n] *+)(?:¿)?(?:{'|'.join(_OPENINGS)}|^)(?::|：)? *+"
@@ -68,4 +69,6 @@ def _asked_value(question: str) -> float | None:
     # `9/11` and `24/7` need not be sums.
     if b" " not in asked[1].strip() and not any(map(asked[1].__contains__, b"+*^")):
         return None
-    return evaluate(asked[1].rstrip(b". "))
+    value = evaluate(asked[1].rstrip(b". "))
+    is_range = value is not None and value < 0 and _RANGE.fullmatch(question)
+    return None if is_range else value

@@ -6,7 +6,7 @@ another figure in its place, which the draft leaves out and could not have deriv
 
 import re
 from collections.abc import Iterator
-from itertools import islice, permutations
+from itertools import islice, permutations, product
 from typing import NamedTuple
 
 from veroic.signals.exchange import Exchange, find_numbers, to_bytes
@@ -27,8 +27,11 @@ MAX_MISSING = 3
 _MAX_HITS = 16
 _MAX_OPERANDS = 8
 _REACH = 160
+_TOPIC_REACH = 600
 _MAX_REMARK_CHARS = 400
 _MAX_BARE_CHARS = 40
+_YEARS = range(1900, 2100)
+_MAX_AGE = 130
 _FIGURE = re.compile(r"\d(?<![\dA-Za-z_#\[.,:/^-]\d)\d*+(?:[.,]\d++|[ \u00a0\u202f]\d{3}(?!\d))*+")
 _NOT_A_QUANTITY = re.compile(r"[:/-]\d|[\]^]|(?:st|nd|rd|th)\b|[年月号]| ?[apAP]\.?[mM]\b")
 _UNIT = re.compile(rf"\**[ \u00a0-]?([%％€$£°]|[个ヶか]?[{UNSPACED_SCRIPTS}]|[^\W\d_]++)")
@@ -42,6 +45,7 @@ _CURRENCIES = frozenset("$€£¥")
 _NO_UNITS = phrases.listed(phrases.LINKING)
 _LENGTH_UNITS = phrases.listed(phrases.LENGTH_UNITS)
 _COMMON = frozenset(word[:4] for word in " ".join(phrases.COMMON).split())
+_ASKING = frozenset(word[:4] for word in " ".join(phrases.ASKING).split())
 _FIRST_PERSON = phrase_pattern(phrases.FIRST_PERSON)
 _FACTORS = (1, 60, 100, 1000, 1024, 3600, 1e4, 1e6, 1e8, 1e9, 1.609344, 3.6, 2.20462, 3.28084)
 """Between the units that a bare number in a tool's result may have."""
@@ -183,10 +187,12 @@ def _is_derived(figure: _Figure, rivals: list[_Rival], exchange: Exchange, given
         results += [*divmod(value, 60), *divmod(value // 60, 60)]
         results += [value * 1.8 + 32, (value - 32) / 1.8, value - 273.15]
         results += [each for factor in _FACTORS for each in (value * factor, value / factor)]
-    for field in fields[:_MAX_OPERANDS]:  # A price times its quantity.
+    for field in fields[:_MAX_OPERANDS]:  # One step with a neighbouring field.
         beside = given.text[max(field.position - _REACH, 0) : field.position + _REACH]
         counts = find_numbers(to_bytes(beside)).difference(field.values)
-        results += [value * count for value in field.values for count in counts]
+        for a, b in product(field.values, counts):
+            results += (a * b, a + b, a - b) if len(counts) <= _MAX_OPERANDS else (a * b,)
+            results += (100 * a / b, 100 * a / b - 100) if b and figure.unit == "%" else ()
     at_hand = (exchange.numbers | exchange.question_numbers).difference(figure.values, sources)
     others = list(at_hand) if len(at_hand) <= _MAX_OPERANDS else []
     for a, b in permutations(sources[:_MAX_OPERANDS] + others, 2):
@@ -215,11 +221,14 @@ def _is_contradicted(
     claim = _sentence(draft, figure.start)
     claimed = _stems(claim) - _stems(figure.unit)
     asked = _stems(exchange.question[-_REACH:])
+    subject = asked - _ASKING - _stems(figure.unit)
     for rival in rivals:
         role, start, end = given.message_at(rival.position)
         if role == "assistant" or not rival.values:
             continue
         if not exchange.numbers.isdisjoint(rival.values):
+            continue
+        if rival.is_field and rival.values[0] in _YEARS and figure.values[0] < _MAX_AGE:
             continue
         if role == "user" and asks_for_a_change(exchange):
             continue
@@ -229,6 +238,11 @@ def _is_contradicted(
         if is_remark and not _states_a_fact(source, given.text[start:end], rival.position - start):
             continue
         shared = len(claimed & stated)
+        near = given.text[
+            max(start, rival.position - _TOPIC_REACH) : min(end, rival.position + _TOPIC_REACH)
+        ]
+        if not (shared or rival.is_field) and _is_about_else(subject, claimed, near):
+            continue
         is_same_claim = (
             rival.is_field
             or shared * 2 >= max(len(claimed), 3)
@@ -242,6 +256,12 @@ def _is_contradicted(
         if is_same_claim and not _is_worded(figure, rival, exchange, draft, given):
             return True
     return False
+
+
+def _is_about_else(subject: set[str], claimed: set[str], source: str) -> bool:
+    """Whether the question has a subject of its own, of which the source says nothing."""
+    has_subject = len(subject) > 1 or not subject.isdisjoint(claimed)
+    return has_subject and subject.isdisjoint(_stems(source))
 
 
 def _states_a_fact(source: str, message: str, position: int) -> bool:
@@ -267,12 +287,17 @@ def _is_worded(
     near = given.text[max(rival.position - _REACH, 0) : rival.position + _REACH]
     own = {
         *figure.values,
-        *(float(v) for v in quantities(draft[figure.start : figure.end + 16])[0]),
+        *(
+            float(v)
+            for each in quantities(draft[figure.start : figure.end + 16])[:1]
+            for v in each
+            if abs(v) < 1e30
+        ),
     }
-    counts = [v[0] for v in spelled_quantities(f"{near} {exchange.question[-_REACH:]}")]
+    counts = [float(v[0]) for v in spelled_quantities(f"{near} {exchange.question[-_REACH:]}")]
     values = {*counts, *(count * value for count in counts for value in rival.values)}
-    values.update(value for each in quantities(near) for value in each)
-    return any(abs(value - each) <= 0.01 * each for value in values if value < 1e30 for each in own)
+    values.update(float(value) for each in quantities(near) for value in each if abs(value) < 1e30)
+    return any(abs(value - each) <= 0.01 * each for value in values for each in own)
 
 
 def _sentence(text: str, position: int) -> str:

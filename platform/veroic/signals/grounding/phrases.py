@@ -93,6 +93,17 @@ LINKING = (
 )
 """After a figure, these are not its unit."""
 
+ASKING = (
+    "long much tell please know need time deadline window period limit policy price cost take",
+    "cuánto cuál cuándo tiempo plazo precio cuesta puedo tengo",
+    "quel combien quand temps délai prix coûte puis",
+    "welche wann lange viel zeit frist preis kostet habe",
+    "qual quanto quando tempo prazo preço custa posso tenho",
+    "多久 多少 多长 时间 期限 请问",
+    "何日 期間 期限",
+)
+"""Words of a question that name no subject."""
+
 COMMON = (
     "that this these those with from have been were their there they them then than which while"
     " where when what will would could should also such some many more most other into about over"
