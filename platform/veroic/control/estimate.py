@@ -1,22 +1,30 @@
 """What the large model would charge for a request, learned from the calls that it has settled."""
 
+import math
 from dataclasses import dataclass, field
 
 from veroic.control.tariff import LARGE, ORDINARY_CALL, Tariff, Tokens
 
 MEMORY = 0.98
-"""The weight that a ratio's past keeps at each new call."""
+"""The weight that a class's past keeps at each new call."""
 PRIOR_CALLS = 2.0
 """How many calls of its own a class of requests needs to trust them as much as its parent."""
 MAX_SURPRISE = 8.0
 """One call teaches at most this multiple of what was expected, so an outlier moves little."""
 PADDING = 16.0
 """Tokens added to both sides of a ratio, which a very short text would otherwise blow up."""
+ELASTICITY = 0.5
+"""Within a class, a draft four times as long foretells an answer twice as long."""
+TREND_MEMORY = 0.995
+TREND_WEIGHT = 0.15
+"""Of the trend over all calls, against the draft's own length, for a class with no call yet."""
+TREND_STIFFNESS = 0.3
+"""Holds the trend's slope at 1 until the calls differ in length."""
 
 
 @dataclass(slots=True)
-class _Ratio:
-    """Of the large model's tokens to the small one's, over recent calls."""
+class _Class:
+    """The two models' tokens, over recent calls of like length."""
 
     large: float = 0.0
     small: float = 0.0
@@ -27,22 +35,50 @@ class _Ratio:
         self.small = self.small * MEMORY + small
         self.num_calls = self.num_calls * MEMORY + 1
 
-    def given(self, prior: float) -> float:
-        trust = self.num_calls / (self.num_calls + PRIOR_CALLS)
-        return prior + trust * (self.large / self.small - prior) if trust else prior
+    def expect(self, small: float, prior: float, elasticity: float) -> float:
+        count = self.num_calls
+        own = self.large / count * math.pow(small * count / self.small, elasticity)
+        return prior + (own - prior) * count / (count + PRIOR_CALLS)
+
+
+@dataclass(slots=True)
+class _Trend:
+    """A running regression of the log of an answer's length on that of its draft."""
+
+    num_calls: float = 0.0
+    mean_small: float = 0.0
+    mean_large: float = 0.0
+    squares: float = 0.0
+    products: float = 0.0
+
+    def add(self, large: float, small: float) -> None:
+        self.num_calls = self.num_calls * TREND_MEMORY + 1
+        step = math.log(small) - self.mean_small
+        self.mean_small += step / self.num_calls
+        self.mean_large += (math.log(large) - self.mean_large) / self.num_calls
+        self.squares = self.squares * TREND_MEMORY + step * (math.log(small) - self.mean_small)
+        self.products = self.products * TREND_MEMORY + step * (math.log(large) - self.mean_large)
+
+    def expect(self, small: float) -> float:
+        slope = (self.products + TREND_STIFFNESS) / (self.squares + TREND_STIFFNESS)
+        size = math.log(small)
+        fitted = self.mean_large + min(max(slope, 0.0), 1.0) * (size - self.mean_small)
+        trust = TREND_WEIGHT * self.num_calls / (self.num_calls + PRIOR_CALLS)
+        return small * math.exp(trust * (fitted - size))
 
 
 @dataclass(slots=True)
 class CostEstimator:
-    """The draft's tokens, times what the large model took for drafts of that shape.
+    """The draft's tokens, corrected by what the large model took for drafts of that shape.
 
-    Escalations lean to cheap requests, whose ratios say little of dear ones. So each class of
-    lengths has a ratio of its own, which falls back on that of a wider class.
+    Escalations lean to cheap requests, which say little of dear ones. So each class of lengths
+    learns by itself, and falls back on a wider class, and last on the draft's own length.
     """
 
     tariff: Tariff = LARGE
-    _prompts: dict[int, _Ratio] = field(default_factory=dict)
-    _answers: dict[tuple[int, ...], _Ratio] = field(default_factory=dict)
+    _prompts: dict[int, _Class] = field(default_factory=dict)
+    _answers: dict[tuple[int, ...], _Class] = field(default_factory=dict)
+    _trend: _Trend = field(default_factory=_Trend)
 
     def cost(self, draft: Tokens, max_tokens: float | None = None) -> float:
         """`draft` has no answer where the small model gave none."""
@@ -57,21 +93,23 @@ class CostEstimator:
             # In tokens at the full price, so that the cache's discount is learned too.
             paid = self.tariff.cost(Tokens(settled.prompt, 0, settled.cached))
             prompt = min(paid * 1e6 / self.tariff.input, MAX_SURPRISE * self._prompt(draft))
-            self._prompts.setdefault(_class(draft.prompt), _Ratio()).add(prompt, draft.prompt)
+            self._prompts.setdefault(_class(draft.prompt), _Class()).add(prompt, draft.prompt)
         answer = min(settled.answer + PADDING, MAX_SURPRISE * self._answer(draft))
+        self._trend.add(answer, _padded(draft))
         for key in _classes(draft):
-            self._answers.setdefault(key, _Ratio()).add(answer, _padded(draft))
+            self._answers.setdefault(key, _Class()).add(answer, _padded(draft))
 
     def _prompt(self, draft: Tokens) -> float:
-        ratio = self._prompts.get(_class(draft.prompt))
-        return draft.prompt * (ratio.given(1.0) if ratio else 1.0)
+        known = self._prompts.get(_class(draft.prompt))
+        return known.expect(draft.prompt, draft.prompt, 1.0) if known else draft.prompt
 
     def _answer(self, draft: Tokens) -> float:
-        factor = 1.0
+        small = _padded(draft)
+        answer = self._trend.expect(small)
         for key in _classes(draft):
-            if ratio := self._answers.get(key):
-                factor = ratio.given(factor)
-        return _padded(draft) * factor
+            if known := self._answers.get(key):
+                answer = known.expect(small, answer, ELASTICITY)
+        return answer
 
 
 def _padded(draft: Tokens) -> float:

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from veroic.control.allowance import Allowance
 from veroic.control.money_price import MoneyPriceRule
 from veroic.control.price import MAX_WINDOW, PriceRule, Pricing
-from veroic.control.purse import REPAID_SHARE, Money, Purse
+from veroic.control.purse import Money, Purse
 from veroic.control.reasons import Reason
 from veroic.control.tariff import LARGE, ORDINARY_CALL, Tariff
 from veroic.errors import VeroicError
@@ -110,9 +110,8 @@ class Ledger:
 
     def prices(self) -> tuple[float, float]:
         """Of a call and of money."""
-        price, purse = self.price, self._purse
-        kept_share = 1 - REPAID_SHARE if purse.deferred else 1.0
-        self._last_money_price = self._money_rule.price(price, purse.balance, kept_share, self.pace)
+        price = self.price
+        self._last_money_price = self._money_rule.price(price, self._purse, self.burst, self.pace)
         return price, self._last_money_price
 
     def earn(

@@ -11,15 +11,21 @@ from collections import deque
 
 import numpy as np
 
-WINDOW_CALLS = 60
+from veroic.control.purse import REPAID_SHARE, Purse
+
+WINDOW_CALLS = 150
 """The window holds as many requests as earn this many average calls."""
 MIN_WINDOW, MAX_WINDOW = 300, 20_000
 NUM_RANKINGS = 24
 """How often the window is ranked anew while it turns over once."""
-GAIN = 3.0
+GAIN = 1.5
 """A surplus or a shortfall is evened out this many times over in one window."""
 RESERVE_CALLS = 2.0
 """The balance aimed at, in calls of the size that the money goes to."""
+STALE_CALLS = 20.0
+"""A balance of this many such calls, or a full one, shows that the window has gone stale."""
+SHORT_SHARE = 1 / 24
+"""The window then loses its oldest quarter at each ranking, down to this share of its size."""
 NUM_OUTLIERS = 2
 """The dearest requests count as no dearer than the next, since their like may never return."""
 _HAIR = 1e-9
@@ -37,7 +43,7 @@ class MoneyPriceRule:
         """Minus each candidate's worth for its cost, so that the best comes first."""
         self._outlays: list[float] = [0.0]
         """The cost of the candidates before each."""
-        self._earned = self._reserve = 0.0
+        self._earned = self._call_cost = 0.0
 
     def set_spend(self, spend: float) -> None:
         self._spend = spend
@@ -46,25 +52,29 @@ class MoneyPriceRule:
         self._ranked_at: int | None = None
 
     def observe(self, worth: float, cost: float) -> None:
+        if self._paid and len(self._requests) == self._size:
+            self._paid *= 1 - 1 / self._size
         self._requests.append((worth, cost))
         self._num_seen += 1
-        if self._paid and self._num_seen > self._size:
-            self._paid *= 1 - 1 / self._size
 
     def observe_paid(self, cost: float) -> None:
         self._paid += cost
 
-    def price(self, call_price: float, balance: float, kept_share: float, pace: float) -> float:
-        """`kept_share` of the earnings can be spent, and a `limit` allows `pace` of that."""
+    def price(self, call_price: float, purse: Purse, burst: float, pace: float) -> float:
+        """A `limit` allows `pace` of what would otherwise be spent."""
         if not self._requests or (pace >= 1 and not self._spend):
             return 0.0  # With nothing to earn, what was saved goes by the price of a call.
         if (
             self._ranked_at is None
             or self._num_seen - self._ranked_at > len(self._requests) // NUM_RANKINGS
         ):
+            if purse.is_full(burst) or purse.balance > STALE_CALLS * self._call_cost > 0:
+                self._forget()
             self._rank(call_price)
         ranks, outlays = self._ranks, self._outlays
-        money = self._earned * kept_share - self._paid + GAIN * (balance - self._reserve)
+        reserve = RESERVE_CALLS * self._call_cost * (1 - self._spend)
+        earned = self._earned * (1 - REPAID_SHARE if purse.deferred else 1.0)
+        money = earned - self._paid + GAIN * (purse.balance - reserve)
         money = max(min(money, outlays[-1]), 0.0) * pace
         if money >= outlays[-1] * (1 - _HAIR):
             return 0.0
@@ -75,6 +85,13 @@ class MoneyPriceRule:
             if self._num_seen * _GOLDEN % 1 * (end - start) >= money - start:
                 return -rank * (1 + _HAIR)
         return -rank * (1 - _HAIR)
+
+    def _forget(self) -> None:
+        size = len(self._requests)
+        if size > self._size * SHORT_SHARE:
+            for _ in range(size // 4):
+                self._requests.popleft()
+            self._paid *= len(self._requests) / size
 
     def _rank(self, call_price: float) -> None:
         self._ranked_at = self._num_seen
@@ -88,5 +105,4 @@ class MoneyPriceRule:
         outlays = np.concatenate([[0.0], weights.cumsum()])
         self._ranks, self._outlays = ranks[order].tolist(), outlays.tolist()
         bought = weights[: np.searchsorted(outlays, self._earned, side="right")]
-        size = float(bought.dot(bought) / bought.sum()) if len(bought) else 0.0
-        self._reserve = RESERVE_CALLS * size * (1 - self._spend)
+        self._call_cost = float(bought.dot(bought) / bought.sum()) if len(bought) else 0.0

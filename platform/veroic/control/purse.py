@@ -48,6 +48,9 @@ class Purse(Struct):
             self.balance -= overflow
             self.put_by += overflow - repaid
 
+    def is_full(self, burst: float) -> bool:
+        return self.balance >= self._ceiling(burst) * (1 - ROUNDING)
+
     def affords(self, cost: float) -> bool:
         return self.balance >= cost * (1 - ROUNDING)
 
