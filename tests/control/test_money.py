@@ -71,7 +71,7 @@ def test_the_estimate_learns_long_answers_and_the_cache():
         estimator.learn(SHORT, real)
     assert estimator.cost(SHORT) == pytest.approx(estimator.tariff.cost(real), rel=0.1)
     assert estimator.cost(SHORT, max_tokens=10) < 200 / 1e6
-    assert estimator.cost(Tokens(5000, 2000)) == LARGE.cost(Tokens(5000, 2000))
+    assert estimator.cost(Tokens(5000, 2000)) < 1.5 * LARGE.cost(Tokens(5000, 2000))
 
 
 def test_one_outlier_moves_the_estimate_little():

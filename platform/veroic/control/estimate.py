@@ -13,8 +13,8 @@ MAX_SURPRISE = 8.0
 """One call teaches at most this multiple of what was expected, so an outlier moves little."""
 PADDING = 16.0
 """Tokens added to both sides of a ratio, which a very short text would otherwise blow up."""
-ELASTICITY = 0.5
-"""Within a class, a draft four times as long foretells an answer twice as long."""
+MIN_ELASTICITY = 0.5
+"""Within a class, a draft four times as long foretells an answer at least twice as long."""
 TREND_MEMORY = 0.995
 TREND_WEIGHT = 0.15
 """Of the trend over all calls, against the draft's own length, for a class with no call yet."""
@@ -59,10 +59,14 @@ class _Trend:
         self.squares = self.squares * TREND_MEMORY + step * (math.log(small) - self.mean_small)
         self.products = self.products * TREND_MEMORY + step * (math.log(large) - self.mean_large)
 
-    def expect(self, small: float) -> float:
+    @property
+    def slope(self) -> float:
         slope = (self.products + TREND_STIFFNESS) / (self.squares + TREND_STIFFNESS)
+        return min(max(slope, 0.0), 1.0)
+
+    def expect(self, small: float) -> float:
         size = math.log(small)
-        fitted = self.mean_large + min(max(slope, 0.0), 1.0) * (size - self.mean_small)
+        fitted = self.mean_large + self.slope * (size - self.mean_small)
         trust = TREND_WEIGHT * self.num_calls / (self.num_calls + PRIOR_CALLS)
         return small * math.exp(trust * (fitted - size))
 
@@ -105,10 +109,10 @@ class CostEstimator:
 
     def _answer(self, draft: Tokens) -> float:
         small = _padded(draft)
-        answer = self._trend.expect(small)
+        answer, elasticity = self._trend.expect(small), max(self._trend.slope, MIN_ELASTICITY)
         for key in _classes(draft):
             if known := self._answers.get(key):
-                answer = known.expect(small, answer, ELASTICITY)
+                answer = known.expect(small, answer, elasticity)
         return answer
 
 

@@ -29,6 +29,7 @@ SHORT_SHARE = 1 / 24
 NUM_OUTLIERS = 2
 """The dearest requests count as no dearer than the next, since their like may never return."""
 _HAIR = 1e-9
+_OUT_OF_REACH = 1e3
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -68,7 +69,8 @@ class MoneyPriceRule:
             self._ranked_at is None
             or self._num_seen - self._ranked_at > len(self._requests) // NUM_RANKINGS
         ):
-            if purse.is_full(burst) or purse.balance > STALE_CALLS * self._call_cost > 0:
+            is_piling = purse.is_full(burst) or purse.balance > STALE_CALLS * self._call_cost > 0
+            if is_piling and pace >= 1:
                 self._forget()
             self._rank(call_price)
         ranks, outlays = self._ranks, self._outlays
@@ -83,7 +85,7 @@ class MoneyPriceRule:
             # No balance stops requests that tie at the price, so they take turns.
             start, end = outlays[bisect_left(ranks, rank)], outlays[bisect_right(ranks, rank)]
             if self._num_seen * _GOLDEN % 1 * (end - start) >= money - start:
-                return -rank * (1 + _HAIR)
+                return -rank * (1 + _HAIR if start else _OUT_OF_REACH)
         return -rank * (1 - _HAIR)
 
     def _forget(self) -> None:
