@@ -27,7 +27,7 @@ applications:
     autoscaling_policy:
       policy_function: veroic.serving.autoscaling:policy
     args:
-      budget: 0.05
+      # budget: 0.05
       burst: 10
       state: /mnt/veroic/state
       # bundle: /mnt/veroic/bundles/first

@@ -12,5 +12,5 @@ applications:
     args:
       default: HuggingFaceTB/SmolLM2-360M-Instruct
       enhanced: HuggingFaceTB/SmolLM2-1.7B-Instruct
-      budget: 0.05
+      # budget: 0.05
       burst: 10

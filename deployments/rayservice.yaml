@@ -141,7 +141,7 @@ spec:
         autoscaling_policy:
           policy_function: veroic.serving.autoscaling:policy
         args:
-          budget: 0.05
+          # budget: 0.05
           burst: 10
           state: /mnt/veroic/state
           timeouts: {default_seconds: 300, enhanced_seconds: 240, drain_seconds: 300}

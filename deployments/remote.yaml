@@ -36,6 +36,6 @@ applications:
     args:
       default: http://127.0.0.1:8001/v1
       enhanced: http://127.0.0.1:8002/v1
-      budget: 0.05
+      # budget: 0.05
       burst: 10
       replicas: 2  # Each uses at most one core, and one serves on while the other is replaced.

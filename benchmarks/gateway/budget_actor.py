@@ -25,7 +25,10 @@ def requests_per_second(seconds: int) -> float:
 
         def report() -> ray.ObjectRef:
             worths = [random.random() for _ in range(REQUESTS_PER_REPORT)]
-            entries = [("default", Entry.EARN.value, worths), ("default", Entry.RESERVE.value, [])]
+            entries = [
+                ("default", Entry.EARN.value, worths, [1e-3] * len(worths)),
+                ("default", Entry.RESERVE.value, [], [1e-3]),
+            ]
             return actor.sync.remote(Report("replica", version, entries))
 
         pending, num_reports, started = [report() for _ in range(NUM_REPLICAS)], 0, time.monotonic()

@@ -6,12 +6,15 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from veroic import storage
+from veroic.control.ledger import DEFAULT_BUDGET, resolve_caps
+from veroic.control.limit import Period
 from veroic.control.policy import Routing
 from veroic.data.recorder import DEFAULT_MAX_BYTES
 from veroic.engines.config import DEFAULT_PAIR, MAX_CHOICES, Engines, Role
+from veroic.errors import VeroicError
 from veroic.presets import STARTER_BUNDLE
 from veroic.settings import Settings
 from veroic.signals.signal_set import SignalSettings
@@ -28,6 +31,33 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Burst = Annotated[float, Field(ge=1, le=1e9)]
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0)]
+
+
+class LimitSettings(Settings):
+    """`500/month` or `20/day`."""
+
+    amount: Annotated[float, Field(ge=0, le=1e15)]
+    period: Period
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_string(cls, values: Any) -> Any:
+        if isinstance(values, dict):
+            return values
+        text = "".join(str(values).lower().split())
+        if not (parts := re.fullmatch(r"[$€£]?([\d.e+-]+)/(day|month)", text)):
+            raise ValueError("write an amount and a period, such as 500/month or 12.50/day")
+        return {"amount": parts[1], "period": parts[2]}
+
+    def __str__(self) -> str:
+        return f"{self.amount:.15g}/{self.period}"
+
+
+def _accept_none(value: Any) -> Any:
+    return None if value is False or str(value).strip().lower() == "none" else value
+
+
+OptionalLimit = Annotated[LimitSettings | None, BeforeValidator(_accept_none)]
 
 
 class Replicas(Settings):
@@ -105,7 +135,10 @@ class GatewaySettings(Engines):
 
     bundle: str | None = None
     """A folder or URI, or `none`. Unset, the default pair gets its starter bundle."""
-    budget: Share = 0.05
+    budget: Share = DEFAULT_BUDGET
+    spend: Share | None = None
+    """Unset, twice the budget in force."""
+    limit: OptionalLimit = None
     burst: Burst = 10
     signals: SignalSettings = SignalSettings()
     logprobs: bool = True
@@ -128,6 +161,13 @@ class GatewaySettings(Engines):
     limits: Limits = Limits()
     timeouts: Timeouts = Timeouts()
     breaker: BreakerSettings = BreakerSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_budget(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("spend") is not None:
+            return {"budget": resolve_caps(None, 1.0)[0]} | values
+        return values
 
     @field_validator("record", "shadow", mode="before")
     @classmethod
@@ -170,6 +210,11 @@ class GatewaySettings(Engines):
                 "default and enhanced are the same model: name a larger one, or effort:majority, "
                 "effort:refine or effort:reason"
             )
+        try:
+            if self.limit:
+                self.require_price()
+        except VeroicError as error:
+            raise ValueError(str(error)) from None
         return self
 
     @property

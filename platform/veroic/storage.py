@@ -2,14 +2,18 @@
 
 import os
 import posixpath
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from pyarrow import ArrowInvalid, fs
 
 from veroic.errors import VeroicError
+
+_PLAIN_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 
 
 def absolute(uri: str) -> str:
@@ -22,11 +26,38 @@ def resolve(uri: str) -> tuple[fs.FileSystem, str]:
     """The file system that holds `uri`, and the path within it."""
     if "://" not in uri:
         return fs.LocalFileSystem(), absolute(uri)
+    place, mark, query = uri.partition("?")
+    folder, _, name = place.rpartition("/")
     try:
-        filesystem, path = fs.FileSystem.from_uri(uri)
+        if folder.endswith("/") or not _PLAIN_NAME.fullmatch(name):
+            return _open_uri(uri)
+        filesystem, path = _open_uri(folder + mark + query)
     except (ArrowInvalid, OSError) as error:
         raise VeroicError(f"cannot open {uri}: {error}") from error
+    return filesystem, posixpath.join(path, name)
+
+
+@lru_cache(maxsize=64)
+def _open_uri(uri: str) -> tuple[fs.FileSystem, str]:
+    """A folder's files share one, since each new file system looks up credentials."""
+    filesystem, path = fs.FileSystem.from_uri(uri)
     return filesystem, path
+
+
+def is_local(uri: str) -> bool:
+    return "://" not in uri or uri.startswith("file://")
+
+
+def list_files(uri: str) -> list[fs.FileInfo]:
+    """Those directly in a folder, which need not exist."""
+    with reading(uri) as (filesystem, path):
+        infos = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
+    return [info for info in infos if info.is_file]
+
+
+def delete(uri: str) -> None:
+    filesystem, path = resolve(uri)
+    filesystem.delete_file(path)
 
 
 def join(uri: str, *names: str) -> str:

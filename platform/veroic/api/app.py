@@ -44,6 +44,8 @@ class FeedbackRequest(Struct):
 class SetRequest(Struct, forbid_unknown_fields=True):
     budget: Probability | None = None
     route: Routing | None = None
+    spend: Probability | None = None
+    limit: Annotated[str, Meta(max_length=64)] | None = None
 
 
 class _Api(FastAPI):
@@ -156,7 +158,7 @@ def _add_admin_routes(app: FastAPI, runtime: Runtime) -> None:
     async def set_controls(request: Request) -> Response:
         authenticate_admin(runtime.coordinator, _headers(request))
         change = await _read(runtime, request, SetRequest, MAX_SMALL_BODY_BYTES)
-        return _json(await call("set", change.budget, change.route))
+        return _json(await call("set", change.budget, change.route, change.spend, change.limit))
 
     @app.post("/v1/admin/promote")
     async def promote(request: Request) -> Response:

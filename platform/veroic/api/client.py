@@ -41,8 +41,16 @@ class Client:
         key = os.environ.get(ADMIN_KEY_VARIABLE) or os.environ.get(KEY_VARIABLE)
         return self._call("/v1/status", key)
 
-    def set(self, *, budget: float | None = None, route: str | None = None) -> Json:
-        return self._admin("set", {"budget": budget, "route": route})
+    def set(
+        self,
+        *,
+        budget: float | None = None,
+        route: str | None = None,
+        spend: float | None = None,
+        limit: str | None = None,
+    ) -> Json:
+        changes = {"budget": budget, "route": route, "spend": spend, "limit": limit}
+        return self._admin("set", {key: each for key, each in changes.items() if each is not None})
 
     def promote(self, bundle: "Bundle") -> Json:
         return self._admin("promote", BundleFiles(bundle.to_files()))

@@ -62,6 +62,7 @@ class Bookkeeper:
         counters, seconds = turn.tenant.counters, time.perf_counter() - turn.started
         counters["answers", turn.route, turn.reason.value] += 1
         counters["latency", turn.route, latency_bin(seconds)] += 1
+        counters["all_large",] += turn.all_large_cost
         if turn.route == "default":
             counters["tokens_saved",] += turn.tokens["default"].total_tokens
         self._metrics.observe_latency(turn.tenant.name, turn.route, seconds)

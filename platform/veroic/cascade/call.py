@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 
 from veroic.coordinator.health import ModelWatch
 from veroic.engines.assembler import StreamAssembler
-from veroic.engines.faults import TIMED_OUT
+from veroic.engines.faults import LIMIT_REACHED, TIMED_OUT
 from veroic.engines.protocol import Engine, EngineError, Headers
 from veroic.engines.replies import Completion, parse_completion
 from veroic.text.chat import Json
@@ -101,7 +101,7 @@ class Call:
             failure = EngineError(message, 504, code=TIMED_OUT, worked=True)
             raise failure from None
         except EngineError as error:
-            failure = error
+            failure = None if error.code == LIMIT_REACHED else error
             raise
         finally:
             self._watch.end(self, failure)

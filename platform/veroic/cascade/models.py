@@ -7,19 +7,25 @@ from contextlib import suppress
 
 from veroic.cascade.admission import Admission
 from veroic.cascade.call import Call
+from veroic.cascade.meter import Meter
 from veroic.cascade.turn import Turn
 from veroic.config import GatewaySettings
 from veroic.coordinator.client import CoordinatorClient
 from veroic.coordinator.health import ModelWatch
 from veroic.engines import evidence
 from veroic.engines.assembler import StreamAssembler
+from veroic.engines.bounds import AnswerBound
 from veroic.engines.config import Role
+from veroic.engines.effort import build_effort_engine
 from veroic.engines.faults import TIMED_OUT
 from veroic.engines.protocol import Engine, EngineError
 from veroic.engines.wire import NEEDS_LOGPROBS
 from veroic.signals.types import SELF_CONSISTENCY
 
 READY_TIMEOUT_SECONDS = 6
+PATIENCE_SECONDS = 20.0
+PATIENCE_WITH_DRAFT_SECONDS = 2.0
+"""How long a call waits for the part of a `limit` that open calls hold."""
 
 
 class Models:
@@ -39,6 +45,16 @@ class Models:
         # An effort engine's calls land on the default pool.
         self._enhanced_pool: Role = "default" if settings.enhanced.kind == "effort" else "enhanced"
         self._max_concurrency = settings.max_concurrency(self._enhanced_pool)
+        self._effort = settings.enhanced.effort if settings.enhanced.kind == "effort" else None
+        self.tariffs = settings.tariffs
+        self._bounds = {
+            role: AnswerBound(
+                engine.max_tokens
+                if engine.kind == "model" and engine.vllm is None
+                else engine.max_answer_tokens
+            )
+            for role, engine in settings.engines.items()
+        }
 
     async def ready(self, role: Role) -> str:
         try:
@@ -51,7 +67,7 @@ class Models:
     async def wake(self, role: Role) -> str:
         """Like `ready`, and it counts as demand, so that a pool at zero replicas starts."""
         if role == "enhanced" and not self._enhanced_capacity():
-            self.admission.count_call()
+            self.admission.demand.count_call()
         return await self.ready(role)
 
     def call(self, turn: Turn, role: Role, *, is_draft: bool = False) -> Call:
@@ -63,8 +79,15 @@ class Models:
             request = request | {"logprobs": True}
             if request.get("top_logprobs", 0) is None:  # With a null here, vLLM sends none.
                 del request["top_logprobs"]
+        engine = self.engines[role]
+        if role != "default":
+            has_draft = "default" in turn.completions
+            patience = PATIENCE_WITH_DRAFT_SECONDS if has_draft else PATIENCE_SECONDS
+            engine = turn.meter = self._meter(turn, role, patience)
+            if role == "enhanced" and self._effort:
+                engine = build_effort_engine(self._effort, engine)
         return Call(
-            self.engines[role],
+            engine,
             request,
             turn.headers,
             timeouts.enhanced_seconds if role == "enhanced" else timeouts.default_seconds,
@@ -75,11 +98,13 @@ class Models:
     async def buy(self, turn: Turn, signal: str, samples: range) -> None:
         """Add a paid signal's evidence to the turn. One that fails or is late is missing."""
         request, draft = turn.chat.body, turn.completions["default"].drafts[0]
+        meter = self._meter(turn, "default" if signal == SELF_CONSISTENCY else "verifier")
+        turn.signal_meters.append(meter)
         with suppress(EngineError, TimeoutError):
             async with asyncio.timeout(self._settings.timeouts.paid_seconds):
                 if signal == SELF_CONSISTENCY:
                     texts, usage = await evidence.draw_samples(
-                        self.engines["default"],
+                        meter,
                         request,
                         len(samples),
                         turn.headers,
@@ -88,9 +113,20 @@ class Models:
                     turn.samples += texts
                 else:
                     turn.verifier, usage = await evidence.verify(
-                        self.engines["verifier"], request, draft, turn.headers
+                        meter, request, draft, turn.headers
                     )
             turn.count_tokens(signal, usage)
+
+    def _meter(self, turn: Turn, role: Role, patience_seconds: float = 0) -> Meter:
+        pool = self._enhanced_pool if role == "enhanced" else role
+        return Meter(
+            self.engines[pool],
+            self.tariffs[role],
+            self._bounds[pool],
+            self._coordinator,
+            turn.tenant.name,
+            patience_seconds,
+        )
 
     def _enhanced_capacity(self) -> int:
         num_replicas = self._coordinator.pool_replicas.get(self._enhanced_pool, 1)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from veroic.cascade.bookkeeping import Bookkeeper
 from veroic.cascade.call import Call
 from veroic.cascade.events import Delta, Done, Event, Started
-from veroic.cascade.lease import Lease
+from veroic.cascade.lease import Lease, purchase
 from veroic.cascade.models import Models
 from veroic.cascade.screen import Screen, is_empty, withheld
 from veroic.cascade.turn import Turn
@@ -16,15 +16,15 @@ from veroic.config import GatewaySettings
 from veroic.control import policy
 from veroic.control.policy import Answer, Buy, Continue, Draft, Outlook, Reserve, State
 from veroic.control.reasons import Reason
-from veroic.control.tariff import SMALL, Tokens
+from veroic.control.tariff import Tokens
 from veroic.coordinator.client import CoordinatorClient
 from veroic.coordinator.health import failure_kind
 from veroic.coordinator.sync_protocol import Entry
-from veroic.engines.faults import TIMED_OUT
+from veroic.engines.faults import LIMIT_REACHED, TIMED_OUT
 from veroic.engines.protocol import EngineError
+from veroic.engines.replies import Completion
 from veroic.signals.paid import is_text, paid_scores
 from veroic.signals.signal_set import SignalSet
-from veroic.text.chat import Route
 
 STALLED_WAIT_SECONDS = 1.0
 """How long a ready draft waits for the call that finds out whether a stalled model is back."""
@@ -45,6 +45,7 @@ class Cascade:
         books: Bookkeeper,
     ) -> None:
         self._settings = settings
+        self._is_priced = settings.is_priced
         self._models = models
         self._admission = models.admission
         self._coordinator = coordinator
@@ -76,10 +77,10 @@ class Cascade:
                         event = await self._score(turn)
                     case Buy():
                         event = await self._buy(turn, action)
-                    case Reserve():
+                    case Reserve(cost):
                         self._earn(turn, state)
                         lease = Lease(turn, self._admission, self._coordinator)
-                        event = await self._reserve(lease)
+                        event = await self._reserve(lease, cost)
                 action = step(state, event)
             if state.assessment:
                 turn.risk = state.assessment.risk
@@ -100,7 +101,7 @@ class Cascade:
                     action = step(state, policy.Failed(self._outlook(turn), failure))
                     assert isinstance(action, Answer)
             elif not turn.has_drafted:
-                await self._pass_through(turn, action.route)
+                action = await self._pass_through(turn, action)
             turn.route, turn.reason = action.route, action.reason
             self._earn(turn, state)
             if turn.draft_error and (turn.route == "default" or not turn.has_client):
@@ -145,6 +146,7 @@ class Cascade:
 
     def _outlook(self, turn: Turn) -> Outlook:
         tenant, outlook = turn.tenant, Outlook(turn.tenant.price)
+        outlook.money, outlook.money_price = tenant.money, tenant.money_price
         if self._coordinator.directives.route == "default":
             outlook.ban = Reason.FORCED
         elif not turn.chat.options.escalate:
@@ -182,23 +184,40 @@ class Cascade:
         if failure.status < 500 and not failure.is_context_overflow and turn.has_client:
             raise failure
         turn.risk = 1.0
+        turn.set_estimate(Tokens.of(turn.chat.body, None))
         reason = Reason.DEFAULT_OVERFLOW if failure.is_context_overflow else Reason.DEFAULT_FAILED
-        return policy.Failed(self._outlook(turn), reason)
+        return policy.Failed(self._outlook(turn), reason, turn.estimate)
 
     async def _score(self, turn: Turn) -> policy.Finished:
-        chat, completion = turn.chat, turn.keep("default")
-        draft = completion.drafts[0]
+        chat, completion, tariffs = turn.chat, turn.keep("default"), self._models.tariffs
+        draft, tokens = completion.drafts[0], self._cost_draft(turn, completion)
         turn.signals = await self._signals.observe(chat.body, draft, chat.options.tests)
-        paid_costs = turn.policy.decider.paid_costs(Tokens(), SMALL, SMALL, is_text=is_text(draft))
+        paid_costs = None
+        if turn.bundle.paid_signals:
+            paid_costs = turn.policy.decider.paid_costs(
+                tokens, tariffs["default"], tariffs["verifier"], is_text=is_text(draft)
+            )
         return policy.Finished(
             self._outlook(turn),
             turn.policy.decider.observe(turn.signals),
+            cost=turn.estimate,
             paid_costs=paid_costs,
             is_blocked=self._screen.blocks(completion),
         )
 
+    def _cost_draft(self, turn: Turn, completion: Completion) -> Tokens:
+        usage = completion.usage
+        counts = usage.prompt_tokens, usage.completion_tokens, usage.cached_tokens
+        tokens = Tokens.of(turn.chat.body, completion.drafts[0], *counts)
+        turn.set_estimate(tokens)
+        turn.draft_cost = self._models.tariffs["default"].cost(tokens)
+        turn.tenant.counters["money", "default"] += turn.draft_cost
+        return tokens
+
     async def _buy(self, turn: Turn, order: Buy) -> policy.Scored:
-        await asyncio.gather(*(self._models.buy(turn, it, order.samples) for it in order.signals))
+        async with purchase(turn, self._coordinator, order.cost) as is_granted:
+            signals = order.signals if is_granted else ()
+            await asyncio.gather(*(self._models.buy(turn, it, order.samples) for it in signals))
         assert turn.signals
         draft = turn.completions["default"].drafts[0]
         turn.bought = paid_scores(draft, samples=turn.samples, verifier=turn.verifier)
@@ -210,30 +229,37 @@ class Cascade:
             return
         tenant = turn.tenant
         tenant.counters["decisions",] += 1
+        tenant.counters["all_large_decided",] += state.cost
         tenant.refund_allowance.earn()
-        self._coordinator.earn(tenant, worth)
-        self._admission.count_earned(tenant.budget)
+        self._coordinator.earn(tenant, worth, state.cost)
+        self._admission.demand.count_earned(tenant.name, tenant.budget, tenant.spend * state.cost)
         if state.is_turned_away:
             self._coordinator.enter(tenant, Entry.TURN_AWAY)
-            self._admission.count_unmet()
+            self._admission.demand.count_unmet(tenant.name, state.cost)
 
-    async def _reserve(self, lease: Lease) -> policy.Event:
-        if await lease.reserve():
-            return policy.Granted()
-        lease.close()
-        is_connected = self._coordinator.is_connected
-        return policy.Refused(Reason.NO_CREDIT if is_connected else Reason.BUDGET_UNAVAILABLE)
+    async def _reserve(self, lease: Lease, cost: float) -> policy.Event:
+        if refusal := await lease.reserve(cost):
+            lease.close()
+            return policy.Refused(refusal)
+        return policy.Granted()
+
+    def _call_enhanced(self, turn: Turn, lease: Lease) -> Call:
+        call = turn.calls["enhanced"] = self._models.call(turn, "enhanced")
+        assert turn.meter
+        lease.pay_for(call.start(), turn.meter)
+        return call
 
     async def _escalate(self, turn: Turn, lease: Lease) -> Reason | None:
         """Wait until the large model's answer can be sent, or say why the draft must stand."""
         has_draft = turn.draft_error is None
-        call = turn.calls["enhanced"] = self._models.call(turn, "enhanced")
-        lease.pay_for(call.start())
+        call = self._call_enhanced(turn, lease)
         is_stalled = has_draft and self._admission.is_stalled
         try:
             async with asyncio.timeout(STALLED_WAIT_SECONDS if is_stalled else None):
                 await self._hold(turn, call, self._settings.max_hold_seconds * has_draft)
         except EngineError as error:
+            if error.code == LIMIT_REACHED:
+                return Reason.LIMIT_REACHED
             return _FAILURE_REASONS.get(failure_kind(error), Reason.ENHANCED_FAILED)
         except TimeoutError:
             del turn.calls["enhanced"]  # It goes on without the client, to learn how it ends.
@@ -244,14 +270,26 @@ class Cascade:
                 return Reason.ENHANCED_EMPTY
             if self._screen.blocks(turn.keep("enhanced")):
                 return Reason.ENHANCED_BLOCKED
+            if turn.meter and turn.meter.is_cut:
+                return Reason.LIMIT_REACHED
         return None
 
-    async def _pass_through(self, turn: Turn, route: Route) -> None:
-        """One model's answer, outside the budget and the belief."""
-        call = turn.calls[route] = self._models.call(turn, turn.pool or route)
-        if route == "enhanced":
-            Lease(turn, self._admission, self._coordinator).pay_for(call.start())
-        await self._hold(turn, call, 0)
+    async def _pass_through(self, turn: Turn, answer: Answer) -> Answer:
+        """One model's answer, outside the budget and the belief.
+
+        Past the limit, the small model answers a client that did not itself ask for the large one.
+        """
+        if answer.route == "enhanced":
+            call = self._call_enhanced(turn, Lease(turn, self._admission, self._coordinator))
+        else:
+            call = turn.calls["default"] = self._models.call(turn, turn.pool or "default")
+        try:
+            await self._hold(turn, call, 0)
+        except EngineError as error:
+            if error.code != LIMIT_REACHED or turn.alias == "enhanced" or answer.route == "default":
+                raise
+            return await self._pass_through(turn, Answer("default", Reason.LIMIT_REACHED))
+        return answer
 
     async def _hold(self, turn: Turn, call: Call, seconds: float) -> None:
         """An answer that the operator's patterns apply to is held to its end."""
@@ -265,10 +303,13 @@ class Cascade:
         is_shadowed = turn.reason is Reason.SHADOW and not turn.has_drafted
         rest = stream.drain() + stream.endings() if stream else []
         if not turn.pool:
+            if turn.route == "default" and not turn.has_drafted:
+                self._cost_draft(turn, completion)
             if self._screen.blocks(completion):
                 turn.reason, (completion, rest) = Reason.BLOCKED, withheld(completion)
             self._books.count_answer(turn)
-        done = Done(completion, turn.report(completion.body.get("model")), rest)
+        report = turn.report(completion.body.get("model"), is_priced=self._is_priced)
+        done = Done(completion, report, rest)
         if is_shadowed:
             self._draft_in_shadow(turn)
         elif turn.has_drafted:
@@ -292,8 +333,7 @@ class Cascade:
     def _escalate_in_shadow(self, turn: Turn, lease: Lease) -> None:
         """For the recording, which waits for this call."""
         unseen = turn.without_client()
-        call = unseen.calls["enhanced"] = self._models.call(unseen, "enhanced")
-        lease.pay_for(call.start())
+        call = self._call_enhanced(unseen, lease)
 
         async def record() -> None:
             try:

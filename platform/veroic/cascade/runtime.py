@@ -41,7 +41,10 @@ class Runtime:
         self.settings = settings
         metrics = metrics or Metrics()
         self.coordinator = coordinator = CoordinatorClient(
-            call_coordinator, max_streams=settings.limits.max_streams, on_counters=metrics.publish
+            call_coordinator,
+            max_streams=settings.limits.max_streams,
+            on_counters=metrics.publish,
+            tariff=settings.tariffs["enhanced"],
         )
         engines: dict[Role, Engine] = {}
         for role, engine_settings in settings.engines.items():

@@ -5,13 +5,16 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
 from veroic.cascade.call import Call
+from veroic.cascade.meter import Meter
 from veroic.cascade.request import ChatRequest
 from veroic.config import GatewaySettings
 from veroic.control.bundle import Bundle
 from veroic.control.policy import Answer, Policy, Routing, State
 from veroic.control.reasons import Reason
+from veroic.control.tariff import Tokens
 from veroic.coordinator.tenant import Tenant
 from veroic.data.recording import Attempt, Decision, Recording
+from veroic.engines.bounds import num_answers, own_bound
 from veroic.engines.config import Role
 from veroic.engines.protocol import EngineError, Headers
 from veroic.engines.replies import Completion, Usage
@@ -51,6 +54,13 @@ class Turn:
     calls: dict[Route, Call] = field(default_factory=dict)
     completions: dict[Route, Completion] = field(default_factory=dict)
     tokens: dict[str, Usage] = field(default_factory=dict)
+    draft_tokens: Tokens | None = None
+    draft_cost: float = 0.0
+    estimate: float = 0.0
+    """Of what the large model would charge."""
+    meter: Meter | None = None
+    """Of its call to the large model."""
+    signal_meters: list[Meter] = field(default_factory=list)
     is_counted: bool = False
     """Whether its decision is in the books, or left to a turn without the client."""
 
@@ -102,9 +112,22 @@ class Turn:
         self.tokens[source] = self.tokens[source] + usage if source in self.tokens else usage
         self.tenant.counters["tokens", source] += usage.total_tokens
 
-    def report(self, model: object) -> Json:
+    def set_estimate(self, draft: Tokens) -> None:
+        body = self.chat.body
+        bound = own_bound(body)
+        self.draft_tokens = draft
+        self.estimate = self.tenant.estimator.cost(draft, bound and bound * num_answers(body))
+
+    @property
+    def all_large_cost(self) -> float:
+        """What the large model charged for its answer or, where it gave none, the estimate."""
+        return self.meter.cost if self.meter and self.route == "enhanced" else self.estimate
+
+    def report(self, model: object, *, is_priced: bool) -> Json:
         """The `veroic` object of the reply. `model` is the one that answered."""
         signals = self.signals.checks | self.signals.scores if self.signals else {}
+        enhanced = self.meter.cost if self.meter else 0.0
+        paid = sum(meter.cost for meter in self.signal_meters) if self.signal_meters else 0.0
         report: Json = {
             "route": self.route,
             "reason": self.reason.value,
@@ -113,7 +136,15 @@ class Turn:
             "model": model,
             "bundle": self.bundle.id,
             "signals": signals | mean_scores(self.bought) if self.bought else signals,
-            "tokens": self.tokens,
+            "tokens": {source: usage.counts() for source, usage in self.tokens.items()},
+            "cost": {
+                "total": self.draft_cost + paid + enhanced,
+                "default": self.draft_cost,
+                "signals": paid,
+                "enhanced": enhanced,
+                "all_large": self.all_large_cost,
+                "priced": is_priced,
+            },
         }
         if self.shadow:
             report["shadow"] = {"route": self.shadow.route, "reason": self.shadow.reason.value}

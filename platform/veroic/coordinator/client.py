@@ -18,9 +18,20 @@ from typing import Any
 from veroic.background import repeat
 from veroic.control.bundle import Bundle
 from veroic.control.decider import Decider
+from veroic.control.reasons import Reason
+from veroic.control.tariff import LARGE, Tariff
 from veroic.coordinator.counters import Counters, add, new_counters
 from veroic.coordinator.health import ModelWatch
-from veroic.coordinator.sync_protocol import SYNC_SECONDS, Directives, Entry, Reply, Report
+from veroic.coordinator.sync_protocol import (
+    SYNC_SECONDS,
+    Bid,
+    Denial,
+    Directives,
+    Entry,
+    Line,
+    Reply,
+    Report,
+)
 from veroic.coordinator.tenant import Tenant
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
@@ -36,13 +47,21 @@ Call = Callable[..., Awaitable[Any]]
 """Calls a method of the coordinator by name."""
 
 
+_Waiter = tuple[Tenant, Entry, float, asyncio.Future[Reason | None]]
+
+
 class CoordinatorAwayError(Exception):
     """The call did not come back. It may have taken effect."""
 
 
 class CoordinatorClient:
     def __init__(
-        self, call: Call, *, max_streams: int, on_counters: Callable[[str, Counters], None]
+        self,
+        call: Call,
+        *,
+        max_streams: int,
+        on_counters: Callable[[str, Counters], None],
+        tariff: Tariff = LARGE,
     ) -> None:
         self.call = call
         self.tenants: dict[str, Tenant] = {}
@@ -53,12 +72,14 @@ class CoordinatorClient:
         self.is_connected = False
         self.directives: Directives
         self._max_streams = max_streams
+        self._tariff = tariff
         self._on_counters = on_counters
         self._replica = uuid.uuid4().hex
         self._version: str | None = None
         self._deciders: dict[str, Decider] = {}
-        self._entries: list[tuple[str, int, list[float]]] = []
-        self._waiters: list[tuple[Tenant, asyncio.Future[bool]]] = []
+        self._entries: list[Line] = []
+        self._waiters: list[_Waiter] = []
+        self._payments: defaultdict[tuple[str | None, str], float] = defaultdict(float)
         self._unreported_credits = 0.0
         self._unsent: dict[str, Counters] = defaultdict(new_counters)
         self._counted_at = 0.0
@@ -80,36 +101,66 @@ class CoordinatorClient:
         with suppress(CoordinatorAwayError):
             await self.call("checkpoint", timeout=SYNC_TIMEOUT_SECONDS)
 
-    def earn(self, tenant: Tenant, worth: float) -> None:
+    def earn(self, tenant: Tenant, worth: float, cost: float = 0.0) -> None:
         if not self.is_connected:
             return
         entries = self._entries
         if entries and entries[-1][0] is tenant.name and entries[-1][1] == Entry.EARN:
             entries[-1][2].append(worth)
+            entries[-1][3].append(cost)
         else:
-            entries.append((tenant.name, Entry.EARN.value, [worth]))
+            entries.append((tenant.name, Entry.EARN.value, [worth], [cost]))
         tenant.credits += tenant.budget
         self._unreported_credits += tenant.budget
         if self._unreported_credits >= MAX_UNREPORTED_CREDITS:
             self._due.set()
 
-    def enter(self, tenant: Tenant, entry: Entry) -> None:
-        self._entries.append((tenant.name, entry.value, []))
+    def enter(self, tenant: Tenant, entry: Entry, *amounts: float) -> None:
+        self._entries.append((tenant.name, entry.value, [], list(amounts)))
         self._due.set()
 
-    async def reserve(self, tenant: Tenant) -> bool:
-        """Spend a credit, if there is one. If the caller is cancelled meanwhile, it comes back."""
+    async def reserve(self, tenant: Tenant, entry: Entry, cost: float) -> Reason | None:
+        """Ask for a grant, or say why there is none. It goes back if the caller is cancelled."""
         if not self.is_connected:
-            return False
-        granted: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._waiters.append((tenant, granted))
-        self.enter(tenant, Entry.RESERVE)
+            return Reason.BUDGET_UNAVAILABLE
+        answer: asyncio.Future[Reason | None] = asyncio.get_running_loop().create_future()
+        self._waiters.append((tenant, entry, cost, answer))
+        self.enter(tenant, entry, cost)
         try:
-            return await granted
+            return await answer
         except asyncio.CancelledError:
-            if not granted.cancelled() and granted.result():
-                self.enter(tenant, Entry.REFUND)
+            if not answer.cancelled() and answer.result() is None:
+                self.enter(tenant, *entry.undo(cost))
             raise
+
+    async def hold(self, tenant: str, bid: Bid) -> tuple[str, float | Denial]:
+        """Set a call's worst case aside under `limit`. Its key must then be given to `pay`."""
+        key = uuid.uuid4().hex
+        if not self.is_connected:
+            return key, Denial("unavailable")
+
+        def release(ended: "asyncio.Future[Any]") -> None:
+            if not ended.cancelled():
+                ended.exception()  # Or asyncio would log it.
+            self.pay(key, tenant, 0.0)
+
+        asking = asyncio.ensure_future(
+            self.call("hold", key, tenant, bid, timeout=SYNC_TIMEOUT_SECONDS)
+        )
+        try:
+            return key, await asyncio.shield(asking)
+        except CoordinatorAwayError:
+            release(asking)
+            return key, Denial("unavailable")
+        except asyncio.CancelledError:
+            asking.add_done_callback(release)
+            raise
+
+    def pay(self, key: str | None, tenant: str, cost: float) -> None:
+        if key or cost:
+            self._payments[key, tenant] += cost
+        if key:
+            self._due.set()
 
     async def status(self, tenant: str | None, history_of: str | None = None) -> Json:
         await self.flush()
@@ -133,11 +184,13 @@ class CoordinatorClient:
             report = Report(self._replica, self._version, self._entries)
             waiters, self._waiters, self._entries = self._waiters, [], []
             self._unreported_credits = 0
+            if self.is_connected:
+                report.payments, self._payments = self._payments, defaultdict(float)
             if with_counters:
                 self._take_counters(report)
             try:
                 reply: Reply = await self.call("sync", report, timeout=SYNC_TIMEOUT_SECONDS)
-                self._settle(waiters, reply.grants)
+                self._settle(waiters, reply.refusals)
                 if reply.directives:
                     await self._follow(reply.directives)
                 self._update(reply)
@@ -145,11 +198,13 @@ class CoordinatorClient:
                 if self.is_connected:
                     logger.warning("The Budget actor is away: nothing escalates until it is back.")
                 self.is_connected = False
+                # A hold is settled once, however often its payment is sent.
+                self._payments |= {key: cost for key, cost in report.payments.items() if key[0]}
                 waiters, self._waiters, self._entries = waiters + self._waiters, [], []
             finally:
-                for _, granted in waiters:
-                    if not granted.done():
-                        granted.set_result(False)
+                for *_, answer in waiters:
+                    if not answer.done():
+                        answer.set_result(Reason.BUDGET_UNAVAILABLE)
 
     def _take_counters(self, report: Report) -> None:
         self._counted_at = time.monotonic()
@@ -164,20 +219,20 @@ class CoordinatorClient:
         if self.is_connected:  # Metrics go on through an outage, and the totals catch up after it.
             report.counters, self._unsent = dict(self._unsent), defaultdict(new_counters)
 
-    def _settle(
-        self, waiters: list[tuple[Tenant, asyncio.Future[bool]]], grants: list[bool]
-    ) -> None:
-        for (tenant, granted), grant in zip(waiters, grants, strict=True):
-            if not granted.cancelled():
-                granted.set_result(grant)
-            elif grant:
-                self.enter(tenant, Entry.REFUND)
+    def _settle(self, waiters: list[_Waiter], refusals: list[Reason | None]) -> None:
+        for (tenant, entry, cost, answer), refusal in zip(waiters, refusals, strict=True):
+            if not answer.cancelled():
+                answer.set_result(refusal)
+            elif refusal is None:
+                self.enter(tenant, *entry.undo(cost))
 
     def _update(self, reply: Reply) -> None:
-        for name, (credits, price) in reply.balances.items():
+        for name, balance in reply.balances.items():
             if tenant := self.tenants.get(name):
-                tenant.credits, tenant.price = credits, price
-        for name, _, worths in self._entries:
+                tenant.credits, tenant.money, tenant.price, tenant.money_price, tenant.spend = (
+                    balance
+                )
+        for name, _, worths, _ in self._entries:
             if name in reply.balances and (tenant := self.tenants.get(name)):
                 tenant.credits += tenant.budget * len(worths)
         self.pool_replicas = reply.pool_replicas
@@ -194,7 +249,9 @@ class CoordinatorClient:
             deciders[bundle_id] = decider
         for name, settings in directives.keyring.tenants.items():
             if name not in self.tenants:
-                self.tenants[name] = Tenant(name, max_streams=self._max_streams)
+                self.tenants[name] = Tenant(
+                    name, max_streams=self._max_streams, tariff=self._tariff
+                )
             decider = deciders[directives.bundles[name]]
             self.tenants[name].configure(settings, directives.budgets[name], decider)
         self._deciders, self.directives, self._version = deciders, directives, directives.version

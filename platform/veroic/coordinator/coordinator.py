@@ -16,6 +16,7 @@ from veroic.config import GatewaySettings
 from veroic.control.bundle import Bundle
 from veroic.control.decider import Decider
 from veroic.control.policy import Routing
+from veroic.control.reasons import Reason
 from veroic.coordinator import history, status
 from veroic.coordinator.accounts import Accounts
 from veroic.coordinator.counters import add
@@ -25,7 +26,18 @@ from veroic.coordinator.overrides import Overrides
 from veroic.coordinator.overview import Overview
 from veroic.coordinator.preflight import check_bundle, unmeasured_signals
 from veroic.coordinator.scores import Scores
-from veroic.coordinator.sync_protocol import SYNC_SECONDS, Directives, Reply, Report
+from veroic.coordinator.spending import GATEWAY
+from veroic.coordinator.sync_protocol import (
+    SYNC_SECONDS,
+    Balance,
+    Bid,
+    Denial,
+    Directives,
+    Entry,
+    Line,
+    Reply,
+    Report,
+)
 from veroic.coordinator.tenant_directory import TenantDirectory
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
@@ -34,6 +46,10 @@ from veroic.text.chat import Json
 logger = logging.getLogger(__name__)
 
 SAVE_SECONDS = 1.0
+_UNPRICED = (
+    "the enhanced engine has no price, so a limit counts 1 for a million of its input tokens, "
+    "and 4 for a million of output"
+)
 
 
 class Coordinator:
@@ -43,6 +59,7 @@ class Coordinator:
         self._settings = settings
         self._overrides = Overrides(settings, state_uri, Bundle.from_files(bundle_files))
         self._accounts = Accounts(state_uri)
+        self._spending = self._accounts.spending
         self._samples: defaultdict[str, deque[dict[str, float]]] = defaultdict(
             lambda: deque(maxlen=status.NUM_DRIFT_SAMPLES)
         )
@@ -62,18 +79,23 @@ class Coordinator:
         self._issue_directives()
 
     async def run(self) -> None:
-        await asyncio.gather(repeat(self._accounts.save, SAVE_SECONDS), self._directory.follow())
+        await asyncio.gather(
+            repeat(self._accounts.save, SAVE_SECONDS),
+            repeat(self._spending.save, SAVE_SECONDS),
+            self._directory.follow(),
+        )
 
     async def sync(self, report: Report) -> Reply:
         now = time.time()
         self._replicas_seen[report.replica] = now
         self._health.update(report.replica, report.failures, now)
         accounts = self._accounts.by_tenant
-        answers = [accounts[name].enter(entry, worths) for name, entry, worths in report.entries]
-        grants = [answer for answer in answers if answer is not None]
+        for (key, tenant), cost in report.payments.items():
+            self._spending.pay(key, tenant, cost)
         for tenant, counters in report.counters.items():
             account = accounts[tenant]
             add(account.totals, counters)
+            account.month = account.month.plus(counters, now)
             history.count(
                 account.steps, counters, now, budget=account.ledger.budget, is_trial=self._is_trial
             )
@@ -82,22 +104,21 @@ class Coordinator:
         if not report.models.items() <= self._models.items():
             self._models |= report.models
             self._check_shared_bundle()
-        granted = [
-            accounts[line[0]]
-            for line, answer in zip(report.entries, answers, strict=True)
-            if answer
-        ]
-        if granted and not await self._accounts.secure(granted):
-            grants = [False] * len(grants)
+        refusals = await self._enter(report.entries)
         is_current = report.version == self._directives.version
-        active = {name for name, _, _ in report.entries} if any(grants) and is_current else accounts
+        active = (
+            {line[0] for line in report.entries} if None in refusals and is_current else accounts
+        )
         return Reply(
-            grants,
-            {name: (accounts[name].ledger.credits, accounts[name].ledger.price) for name in active},
+            refusals,
+            {name: self._balance(name, now) for name in active},
             self._count_controllers(now),
             self.pool_replicas,
             None if is_current else self._directives,
         )
+
+    async def hold(self, key: str, tenant: str, bid: Bid) -> float | Denial:
+        return await self._spending.hold(key, tenant, bid)
 
     async def count_feedback(self, tenant: str, completion_id: str, score: float) -> None:
         self._scores.count(self._accounts.by_tenant[tenant].totals, completion_id, score)
@@ -109,8 +130,16 @@ class Coordinator:
             raise VeroicError(f"bundle {bundle_id} is no longer in use")
         return await asyncio.to_thread(bundle.to_files)
 
-    async def set(self, budget: float | None, route: Routing | None) -> Json:
-        return await self._change(lambda: self._overrides.set(budget=budget, route=route))
+    async def set(
+        self,
+        budget: float | None,
+        route: Routing | None,
+        spend: float | None = None,
+        limit: str | None = None,
+    ) -> Json:
+        return await self._change(
+            lambda: self._overrides.set(budget=budget, route=route, spend=spend, limit=limit)
+        )
 
     async def promote(self, files: Mapping[str, bytes]) -> Json:
         return await self._change(
@@ -121,6 +150,7 @@ class Coordinator:
         return await self._change(self._overrides.rollback)
 
     async def checkpoint(self) -> None:
+        await self._spending.save(is_stopping=True)
         await self._accounts.save(is_stopping=True)
 
     async def status(self, tenant: str | None, history_of: str | None = None) -> Json:
@@ -145,10 +175,34 @@ class Coordinator:
             return overview.for_tenant(tenant)
         return overview.for_operator(history_of, self._all_warnings())
 
+    async def _enter(self, lines: list[Line]) -> list[Reason | None]:
+        """Returns the answers, once the disk is safe for the grants among them."""
+        accounts, granted = self._accounts.by_tenant, []
+        refusals: list[Reason | None] = []
+        for name, entry, worths, amounts in lines:
+            if answer := accounts[name].enter(entry, worths, amounts):
+                granted.append((accounts[name], entry, sum(amounts)))
+            if answer is not None:
+                refusals.append(None if answer else accounts[name].ledger.shortage)
+        if not granted or await self._accounts.secure([account for account, _, _ in granted]):
+            return refusals
+        for account, entry, amount in () if self._accounts.is_superseded else granted:
+            undoing, amount = Entry(entry).undo(amount)
+            account.enter(undoing, (), [amount])
+        return [refusal or Reason.NO_CREDIT for refusal in refusals]
+
+    def _balance(self, tenant: str, now: float) -> Balance:
+        ledger = self._accounts.by_tenant[tenant].ledger
+        limits = self._spending.limits_of(tenant, now).values()
+        ledger.pace = min((limit.pace(now) for limit in limits), default=1.0)
+        return Balance(ledger.credits, ledger.money, *ledger.prices(), ledger.spend)
+
     def _all_warnings(self) -> list[str]:
         unmeasured = {unmeasured_signals(each, self._settings) for each in self._bundles.values()}
         faults = [self._bundle_fault, self._accounts.fault, *self._directory.faults, *unmeasured]
-        return list(filter(None, faults))
+        if self._spending.limits and not self._settings.is_priced:
+            faults.append(_UNPRICED)
+        return list(filter(None, [*faults, self._spending.fault]))
 
     def _count_controllers(self, now: float) -> int:
         since = now - REPLICA_SILENCE_SECONDS
@@ -167,13 +221,20 @@ class Coordinator:
         return status.describe_overrides(self._overrides)
 
     def _issue_directives(self) -> None:
-        budgets, bundles = {}, {}
+        budgets, bundles, limits = {}, {}, {GATEWAY: self._overrides.limit}
         for name, tenant in self._directory.keyring.tenants.items():
             bundles[name] = self._directory.bundles.get(name, self._overrides.bundle)
-            budgets[name] = self._overrides.budget if tenant.budget is None else tenant.budget
-            burst = tenant.burst or self._settings.burst
-            decider = Decider(bundles[name])
-            self._accounts.configure(name, budget=budgets[name], burst=burst, decider=decider)
+            budgets[name], spend = self._overrides.caps(tenant.budget, tenant.spend)
+            self._accounts.configure(
+                name,
+                budget=budgets[name],
+                spend=spend,
+                burst=tenant.burst or self._settings.burst,
+                decider=Decider(bundles[name]),
+                tariff=self._settings.tariffs["enhanced"],
+            )
+            limits[name] = tenant.limit
+        self._spending.set_limits({scope: limit for scope, limit in limits.items() if limit})
         self._bundles = {bundle.id: bundle for bundle in bundles.values()}
         ids = {name: bundle.id for name, bundle in bundles.items()}
         version = uuid.uuid4().hex
@@ -184,6 +245,7 @@ class Coordinator:
             budgets,
             ids,
             self._overrides.secret,
+            has_limit=GATEWAY in self._spending.limits,
         )
 
     def _check(self, bundle: Bundle) -> Bundle:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, SecretStr, model_validator
 
-from veroic.config import Burst, Share
+from veroic.config import Burst, OptionalLimit, Share
 from veroic.environment import ADMIN_KEY_VARIABLE, KEY_VARIABLE, NAMED_KEYS_VARIABLE
 from veroic.errors import VeroicError
 from veroic.settings import Settings, read_yaml
@@ -19,6 +19,8 @@ ADMIN_TENANT = "admin"
 
 class TenantSettings(Settings):
     budget: Share | None = None
+    spend: Share | None = None
+    limit: OptionalLimit = None
     burst: Burst | None = None
     bundle: str | None = None
     requests_per_minute: Annotated[float, Field(gt=0)] | None = None

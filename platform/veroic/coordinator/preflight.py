@@ -21,6 +21,8 @@ def preflight(settings: GatewaySettings, host: str, *, asks_engines: bool = True
     """The configured bundle, once it, the keys and the signals are known to be usable."""
     keyring = read_keyring(settings.keys_file)
     check_exposure(keyring, host)
+    if any(tenant.limit for tenant in keyring.tenants.values()):
+        settings.require_price()
     if settings.signals.run_tests:
         sandbox.require()
     bundle = load_bundle(settings.bundle_uri) if settings.bundle_uri else Bundle.prior()

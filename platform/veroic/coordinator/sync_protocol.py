@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Literal, NamedTuple
 
 from veroic.control.policy import Routing
+from veroic.control.reasons import Reason
 from veroic.coordinator.counters import Counters
 from veroic.coordinator.health import Finding
 from veroic.coordinator.keys import Keyring
@@ -18,23 +20,63 @@ class Entry(IntEnum):
 
     EARN = 0
     RESERVE = 1
-    """It is answered with a grant or a refusal."""
+    """A credit and an estimate. It is answered with a grant or a refusal."""
     REFUND = 2
     TURN_AWAY = 3
+    SETTLE = 4
+    """An escalation's estimate and its real cost."""
+    BUY = 5
+    """A paid signal's estimate. It is answered like a reservation."""
+    CHARGE = 6
+    """What a paid signal cost over its estimate, or under it."""
+
+    def undo(self, amount: float) -> "tuple[Entry, float]":
+        """The line that takes back a grant."""
+        return (Entry.REFUND, amount) if self is Entry.RESERVE else (Entry.CHARGE, -amount)
+
+
+Line = tuple[str, int, list[float], list[float]]
+"""A tenant, an entry, for EARN each request's worth, and the entry's amounts of money."""
+
+
+class Bid(NamedTuple):
+    """A call's worst case with the shortest answer worth having, an ample one and the longest."""
+
+    least: float
+    wanted: float
+    most: float
+
+
+class Denial(NamedTuple):
+    """Why `limit` holds no money for a call."""
+
+    cause: Literal["spent", "busy", "unavailable"]
+    period: str = ""
+    ends_at: float = 0.0
+
+
+class Balance(NamedTuple):
+    credits: float
+    money: float
+    price: float
+    money_price: float
+    spend: float
 
 
 @dataclass(slots=True)
 class Report:
     replica: str
     version: str | None
-    entries: list[tuple[str, int, list[float]]] = field(default_factory=list)
-    """Tenant, entry and, for EARN, each request's worth; in the order in which they happened."""
+    entries: list[Line] = field(default_factory=list)
+    """In the order in which they happened."""
     counters: dict[str, Counters] = field(default_factory=dict)
     samples: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     """Some requests' signal values, for drift warnings."""
     models: dict[Role, str] = field(default_factory=dict)
     failures: dict[Role, Finding] = field(default_factory=dict)
     """For the `HealthBoard`. Empty in a report that is sent only for a reservation."""
+    payments: dict[tuple[str | None, str], float] = field(default_factory=dict)
+    """What calls cost, by the key of their hold, if they had one, and their tenant."""
 
 
 @dataclass(frozen=True)
@@ -49,13 +91,19 @@ class Directives:
     """The id of each tenant's bundle."""
     secret: bytes
     """Signs completion ids, so that any replica can tell whose a completion is."""
+    has_limit: bool = False
+    """Of the gateway."""
+
+    def is_limited(self, tenant: str) -> bool:
+        settings = self.keyring.tenants.get(tenant)
+        return self.has_limit or settings is None or settings.limit is not None
 
 
 @dataclass(slots=True)
 class Reply:
-    grants: list[bool]
-    balances: dict[str, tuple[float, float]]
-    """Each tenant's credits and price."""
+    refusals: list[Reason | None]
+    """For each line that is answered. None is a grant."""
+    balances: dict[str, Balance]
     num_controllers: int
     pool_replicas: dict[Role, int]
     directives: Directives | None

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 
 from veroic.control.allowance import Allowance
 from veroic.control.decider import Decider, Stream
+from veroic.control.estimate import CostEstimator
 from veroic.control.ledger import ONE_CREDIT
 from veroic.control.policy import Policy
+from veroic.control.tariff import LARGE, Tariff
 from veroic.coordinator.counters import new_counters
 from veroic.coordinator.keys import TenantSettings
 from veroic.engines.protocol import ApiError
@@ -23,11 +25,12 @@ REFUND_BURST = 10
 class Tenant:
     policy: Policy
 
-    def __init__(self, name: str, *, max_streams: int) -> None:
+    def __init__(self, name: str, *, max_streams: int, tariff: Tariff = LARGE) -> None:
         self.name = name
         self.credits = 0.0
         """The last balance heard of, plus what this replica has earned since."""
-        self.price = 0.0
+        self.price = self.money = self.money_price = self.spend = 0.0
+        self.estimator = CostEstimator(tariff)
         self.budget = -1.0
         self.num_open = 0
         self._num_side_calls = 0
@@ -48,7 +51,7 @@ class Tenant:
 
     def unreported_copy(self) -> "Tenant":
         """For calls that must leave no trace in the tenant's figures."""
-        copy = Tenant(self.name, max_streams=1)
+        copy = Tenant(self.name, max_streams=1, tariff=self.estimator.tariff)
         copy.configure(self.settings, self.budget, self.policy.decider)
         return copy
 

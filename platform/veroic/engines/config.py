@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import Field, model_validator
 
+from veroic.control.tariff import Tariff, tariffs
 from veroic.errors import VeroicError
 from veroic.settings import Settings
 
@@ -49,6 +50,23 @@ _EFFORT_OPTIONS = {
 }
 
 
+class Price(Settings):
+    """Money for a million tokens. As a string, `INPUT/OUTPUT` or `INPUT/OUTPUT/CACHED_INPUT`."""
+
+    input: Annotated[float, Field(ge=0, le=1e12)]
+    output: Annotated[float, Field(ge=0, le=1e12)]
+    cached_input: Annotated[float, Field(ge=0, le=1e12)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_string(cls, values: Any) -> Any:
+        if not isinstance(values, str):
+            return values
+        if values.count("/") not in (1, 2):
+            raise ValueError("write INPUT/OUTPUT or INPUT/OUTPUT/CACHED_INPUT, such as 2.5/10")
+        return dict(zip(cls.model_fields, values.split("/"), strict=False))
+
+
 class EngineSettings(Settings):
     """Where a model is and how it runs. A bare ENGINE string stands for `{"source": ...}`."""
 
@@ -56,6 +74,10 @@ class EngineSettings(Settings):
     """A Hugging Face name or folder, `http(s)://.../v1`, `replay:...` or `effort:...`."""
     model: str | None = None
     """The name to ask a URL for; by default the only one it lists. Otherwise the name reported."""
+
+    price: Price | None = None
+    max_answer_tokens: Annotated[int, Field(ge=1)] = 65_536
+    """Under a `limit`, the bound on an answer whose request sets none."""
 
     endpoints: list[str] = Field(default_factory=list)
     """More base URLs that serve the same model."""
@@ -110,6 +132,10 @@ class EngineSettings(Settings):
         return "url" if re.match(r"(?i)https?:|[\w.-]+:\d+(/|$)", self.source) else "model"
 
     @property
+    def tariff(self) -> Tariff | None:
+        return Tariff(**self.price.model_dump()) if self.price else None
+
+    @property
     def urls(self) -> list[str]:
         """Every base URL, once."""
         urls = [*self.source.split(","), *self.endpoints] if self.kind == "url" else []
@@ -156,6 +182,28 @@ class Engines(Settings):
     def engines(self) -> dict[Role, EngineSettings]:
         engines: dict[Role, EngineSettings] = {"default": self.default, "enhanced": self.enhanced}
         return engines | {"verifier": self.verifier} if self.verifier else engines
+
+    @property
+    def tariffs(self) -> dict[Role, Tariff]:
+        """An effort engine's tokens are the default model's, and a verifier's are like them."""
+        small, large = tariffs(self.default.tariff, self.enhanced.tariff)
+        if self.enhanced.kind == "effort":
+            large = self.enhanced.tariff or small
+            small = self.default.tariff or large
+        verifier = self.verifier.tariff if self.verifier else None
+        return {"default": small, "enhanced": large, "verifier": verifier or small}
+
+    @property
+    def is_priced(self) -> bool:
+        """Whether the large model's cost is in the operator's currency."""
+        return bool(self.enhanced.price or (self.enhanced.kind == "effort" and self.default.price))
+
+    def require_price(self) -> None:
+        if not self.is_priced:
+            raise VeroicError(
+                "a limit is money, so the enhanced engine needs its price for a million tokens: "
+                "give it `price: {input: 2.5, output: 10}`, or serve with --enhanced-price 2.5/10"
+            )
 
 
 def _check_url(url: str) -> None:

@@ -14,6 +14,8 @@ TIMED_OUT = "model_timeout"
 """The code of a call, or a probe, that got no reply in time."""
 OUT_OF_QUOTA = "insufficient_quota"
 """The code of a 429 that waiting does not mend: the provider's account has no money left."""
+LIMIT_REACHED = "limit_reached"
+"""The code of a call that was not made, for the sake of Veroic's own `limit`."""
 NOT_RECORDED = "not_recorded"
 """The code of a replay engine's 404."""
 

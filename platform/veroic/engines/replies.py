@@ -31,19 +31,29 @@ _END_TOKEN = re.compile(r"<[^<>]++>")
 class Usage(Struct, frozen=True):
     prompt_tokens: int = 0
     completion_tokens: int = 0
+    """With any reasoning."""
+    cached_tokens: int = 0
+    """The part of the prompt that the server had cached."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
             self.prompt_tokens + other.prompt_tokens,
             self.completion_tokens + other.completion_tokens,
+            self.cached_tokens + other.cached_tokens,
         )
 
     @property
     def total_tokens(self) -> int:
         return self.prompt_tokens + self.completion_tokens
 
+    def counts(self) -> Json:
+        return {"prompt_tokens": self.prompt_tokens, "completion_tokens": self.completion_tokens}
+
     def to_json(self) -> Json:
-        return msgspec.structs.asdict(self) | {"total_tokens": self.total_tokens}
+        usage = self.counts() | {"total_tokens": self.total_tokens}
+        if self.cached_tokens:
+            usage["prompt_tokens_details"] = {"cached_tokens": self.cached_tokens}
+        return usage
 
 
 @dataclass(slots=True)
@@ -162,9 +172,23 @@ def _answer_start(tokens: list[object], answer: str) -> int:
 
 
 def read_usage(body: Json) -> Usage:
+    """OpenAI counts reasoning within the completion's tokens, and some servers beside them."""
     usage = body.get("usage") or {}
-    counts = (int(usage.get(name) or 0) for name in Usage.__struct_fields__)
-    return Usage(*(min(max(count, 0), _MAX_TOKENS) for count in counts))
+    prompt, completion = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    reasoning = _count(usage.get("completion_tokens_details"), "reasoning_tokens")
+    if reasoning > completion:
+        completion += reasoning
+    if prompt:
+        completion = max(completion, _count(usage, "total_tokens") - prompt)
+    cached = _count(usage.get("prompt_tokens_details"), "cached_tokens")
+    return Usage(
+        prompt, completion, min(cached or _count(usage, "prompt_cache_hit_tokens"), prompt)
+    )
+
+
+def _count(fields: object, name: str) -> int:
+    count = fields.get(name) if isinstance(fields, dict) else None
+    return min(max(int(count), 0), _MAX_TOKENS) if count else 0
 
 
 def _read_completion(raw: bytes) -> Completion:

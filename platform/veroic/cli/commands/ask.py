@@ -8,6 +8,7 @@ from typer import Argument, Option
 from veroic.cli.options import Url
 from veroic.environment import DEFAULT_URL
 from veroic.errors import VeroicError
+from veroic.text.chat import Json
 
 
 def ask(
@@ -15,7 +16,7 @@ def ask(
     url: Url = DEFAULT_URL,
     max_tokens: Annotated[int | None, Option(min=1, help="The longest answer.")] = None,
 ) -> None:
-    """Ask a running Veroic, and show the answer, its risk, its route and why."""
+    """Ask a running Veroic, and show the answer, its risk, its route, why, and the cost."""
     from veroic.api.client import Client
     from veroic.control.reasons import REASONS
 
@@ -33,7 +34,16 @@ def ask(
         f"risk    {risk}",
         f"route   {report['route']} ({report['model']})",
         f"why     {report['reason']}: {REASONS.get(report['reason'], '')}",
+        *([_describe_cost(report["cost"])] if "cost" in report else []),
         *([f"failed  {', '.join(failed)}"] if failed else []),
     ]
     # A model's text must not steer the terminal.
     print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", "\n".join(lines)))
+
+
+def _describe_cost(cost: Json) -> str:
+    total, all_large = cost["total"], cost["all_large"]
+    if cost["priced"] or not all_large:
+        total, all_large = (f"{each:.8f}".rstrip("0").rstrip(".") for each in (total, all_large))
+        return f"cost    {total} (the large model alone: {all_large})"
+    return f"cost    {total / all_large:.0%} of the large model's alone (no price is set)"

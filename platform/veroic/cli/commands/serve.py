@@ -7,6 +7,10 @@ from typer import Argument, Option
 
 from veroic.cli.options import DefaultEngine, EnhancedEngine, ModelName
 
+Price = Annotated[
+    str | None, Option(metavar="IN/OUT[/CACHED]", help="Money for a million tokens, as in 2.5/10.")
+]
+
 
 def serve(
     config: Annotated[
@@ -25,6 +29,19 @@ def serve(
     budget: Annotated[
         float | None, Option(help="The share of requests that may escalate.", show_default="0.05")
     ] = None,
+    spend: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="The share of the all-large bill that may be paid.",
+            show_default="twice the budget",
+        ),
+    ] = None,
+    limit: Annotated[
+        str | None, Option(metavar="AMOUNT/PERIOD", help="Such as 500/month or 20/day.")
+    ] = None,
+    default_price: Price = None,
+    enhanced_price: Price = None,
     burst: Annotated[
         float | None, Option(help="The most credits that are saved up.", show_default="10")
     ] = None,
@@ -69,6 +86,10 @@ def serve(
         "enhanced.model": enhanced_model,
         "bundle": bundle if bundle in (None, "none") else absolute(str(bundle)),
         "budget": budget,
+        "spend": spend,
+        "limit": limit,
+        "default.price": default_price,
+        "enhanced.price": enhanced_price,
         "burst": burst,
         "replicas": replicas,
         "pools.enhanced.replicas": enhanced_replicas,
