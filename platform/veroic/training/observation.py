@@ -42,7 +42,7 @@ VARIANCES = {
 }
 """In the order of the model's heads. The last two see fewer rows and weaker effects."""
 FREE_LABELS = 400
-"""With fewer labels the variances shrink in step, so that noise cannot undo the general model."""
+"""With fewer labels `other` shrinks in step, so that noise cannot undo the general model."""
 SLOPE_VARIANCE = 0.05
 """Of the calibration's slope about 1. With more freedom, small data sets make it noise."""
 MAX_FITTED_ROWS = 40_000
@@ -80,7 +80,7 @@ def fit_observation(
     for index, (head, variances) in enumerate(VARIANCES.items()):
         is_fitted = general or head == "wrong"
         variance = np.repeat(astuple(variances) if is_fitted else [NO_VARIANCE] * len(sizes), sizes)
-        variance[num_checks:] *= freedom
+        variance[num_checks:num_inputs] *= freedom
         is_own = np.arange(num_base) == index
         variance[num_inputs + np.flatnonzero(~is_own) + num_kernel] = NO_VARIANCE
         prior = np.concatenate(
