@@ -13,14 +13,12 @@ from tests.support.drafts import BAD, GOOD, LARGE, ask, at_once, stream, verdict
 from tests.support.gateway import wait_until
 from tests.support.in_process import LocalCoordinator, in_process
 from tests.support.upstream import Reply
-from veroic.cascade.admission import Admission
-from veroic.config import BreakerSettings, GatewaySettings
+from veroic.config import GatewaySettings
 from veroic.control.bundle import Bundle
 from veroic.control.decider import Decider
 from veroic.coordinator import tenant as tenant_module
 from veroic.coordinator.client import CoordinatorClient
 from veroic.coordinator.coordinator import Coordinator
-from veroic.coordinator.health import ModelWatch
 from veroic.coordinator.key_watcher import KeyWatcher
 from veroic.coordinator.keys import TenantSettings
 from veroic.coordinator.sync_protocol import SYNC_SECONDS
@@ -48,17 +46,6 @@ def test_a_full_pool_costs_no_credit(small, large):
     with in_process(small, large, budget=0, pools={"enhanced": {"max_concurrency": 2}}) as gateway:
         assert sorted(reasons(gateway, 6, 6)) == ["enhanced_full"] * 4 + ["risky"] * 2
         assert gateway.status()["credits"] == 8
-
-
-def test_unmet_demand_counts_up_to_the_budgets_rate():
-    gate = Admission(BreakerSettings(), lambda: 0, ModelWatch())
-    assert gate.obstacle("team") == "enhanced_cold"
-    for _ in range(100):
-        gate.count_earned(0.05)
-        gate.count_unmet()
-    time.sleep(0.25)
-    assert 5 < gate.take_stats()["escalations_per_s"] <= 5 / 0.25
-    assert gate.take_stats() == {"escalations_per_s": 0}
 
 
 def test_too_many_open_requests_get_a_429(small, large):

@@ -4,13 +4,13 @@ import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
+from veroic.cascade.demand import Demand
 from veroic.config import BreakerSettings
 from veroic.control.reasons import Reason
 from veroic.coordinator.health import ModelWatch, failure_kind
 from veroic.engines.protocol import EngineError
 
 POOL_COLD = "pool_cold"
-SERVICE_TIME_SMOOTHING = 0.1
 MAX_RETRY_AFTER_SECONDS = 60
 MAX_BREAKERS = 4096
 GRAVE_FAILURES = 5
@@ -48,10 +48,7 @@ class Admission:
         self._was_stalling = False
         self.num_slots_taken = 0
         """By leases."""
-        self._service_time_s: float | None = None
-        self._counted_at = time.monotonic()
-        self._num_met = self._num_unmet = 0
-        self._unspent = 0.0
+        self.demand = Demand(time.monotonic())
 
     def obstacle(self, tenant: str) -> Reason | None:
         """The reason for which no call of this tenant would be made."""
@@ -78,13 +75,10 @@ class Admission:
 
     def count_start(self, tenant: str, kind: Hashable) -> None:
         """A call that an open breaker let through after its rest begins the next one."""
-        self.count_call()
+        self.demand.count_call()
         for scope in (_ALL, (tenant,), (tenant, kind)):
             if breaker := self._breakers.get(scope):
                 self._rest(breaker)
-
-    def count_call(self) -> None:
-        self._num_met += 1
 
     def count_result(
         self, tenant: str, kind: Hashable, seconds: float, error: EngineError | None
@@ -93,8 +87,7 @@ class Admission:
             for scope in (_ALL, (tenant,), (tenant, kind)):
                 self._breakers.pop(scope, None)
             self._num_refusals.pop(tenant, None)
-            mean = seconds if self._service_time_s is None else self._service_time_s
-            self._service_time_s = mean + SERVICE_TIME_SMOOTHING * (seconds - mean)
+            self.demand.count_duration(seconds)
             return
         match failure_kind(error):
             case "refusing":
@@ -109,22 +102,6 @@ class Admission:
                 self._count_failure(_ALL)
             case "failing" | "stalling":
                 self._count_failure((tenant,))
-
-    def count_unmet(self) -> None:
-        self._num_unmet += 1
-
-    def count_earned(self, credits: float) -> None:
-        self._unspent += credits
-
-    def take_stats(self) -> dict[str, float]:
-        """Demand since the last call. What was turned away counts only up to the budget's rate."""
-        now = time.monotonic()
-        unmet = min(self._num_unmet, max(self._unspent - self._num_met, 0))
-        stats = {"escalations_per_s": (self._num_met + unmet) / max(now - self._counted_at, 0.1)}
-        self._counted_at, self._num_met, self._num_unmet, self._unspent = now, 0, 0, 0
-        if self._service_time_s is not None:
-            stats["service_time_s"] = self._service_time_s
-        return stats
 
     def _is_open(self, scope: Scope) -> bool:
         breaker = self._breakers.get(scope)

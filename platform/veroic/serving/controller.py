@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import time
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -67,7 +68,7 @@ class Controller:
         return build_http_app(self._runtime)
 
     async def record_autoscaling_stats(self) -> dict[str, float]:
-        return self._runtime.models.admission.take_stats()
+        return self._runtime.models.admission.demand.take_stats(time.monotonic())
 
     async def __del__(self) -> None:
         if hasattr(self, "_runtime"):
