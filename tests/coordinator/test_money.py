@@ -44,9 +44,9 @@ def test_a_new_month_starts_from_nothing_on_its_first_day():
 @pytest.mark.parametrize(
     ("limit", "paid"),
     [
-        ({"amount": 50, "left": 10, "resets_at": APRIL + 30 * DAY}, 10),
-        ({"amount": 2, "left": 1, "resets_at": APRIL + 11 * DAY}, 1 + 19 * 2),
-        ({"amount": 500, "left": 460, "resets_at": APRIL + 30 * DAY}, 80),
+        ({"amount": 50, "used": 40, "ends": APRIL + 30 * DAY}, 10),
+        ({"amount": 2, "used": 1, "ends": APRIL + 11 * DAY}, 1 + 19 * 2),
+        ({"amount": 500, "used": 40, "ends": APRIL + 30 * DAY}, 80),
     ],
 )
 def test_a_limit_bounds_the_forecast_but_for_the_drafts(limit, paid):

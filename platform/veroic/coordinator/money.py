@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from veroic.control.limit import DAY_SECONDS, period_bounds
+from veroic.coordinator.accounts import Accounts
 from veroic.coordinator.counters import Counters
 from veroic.coordinator.month import Month
 from veroic.text.chat import Json
@@ -26,6 +27,19 @@ def figures(counters: Counters) -> Json:
     }
 
 
+def describe_limit(use: Json | None) -> Json | None:
+    return use and use | {"left": max(use["amount"] - use["used"] - use["reserved"], 0.0)}
+
+
+def month_of(accounts: Accounts, tenant: str | None, now: float) -> Json:
+    """A tenant's or, for None, everyone's. A tenant's leaves out the limit that others share."""
+    tenants = [
+        (accounts.by_tenant[name].month, accounts.limit_use(name, now))
+        for name in (accounts.by_tenant if tenant is None else [tenant])
+    ]
+    return forecast(tenants, accounts.limit_use(None, now) if tenant is None else None, now)
+
+
 def forecast(
     tenants: Iterable[tuple[Month, Json | None]], gateway_limit: Json | None, now: float
 ) -> Json:
@@ -47,5 +61,7 @@ def _within(limit: Json | None, amount: float, now: float) -> float:
     if limit is None:
         return amount
     _, end = period_bounds("month", now)
-    num_later_days = (end - limit["resets_at"]) // DAY_SECONDS
-    return float(min(amount, limit["left"] + num_later_days * limit["amount"]))
+    num_later_days = (end - limit["ends"]) // DAY_SECONDS
+    return float(
+        min(amount, max(limit["amount"] - limit["used"], 0) + num_later_days * limit["amount"])
+    )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from veroic.config import GatewaySettings
 from veroic.control.bundle import Bundle
-from veroic.coordinator import history, status
+from veroic.coordinator import history, money, status
 from veroic.coordinator.accounts import Accounts
-from veroic.coordinator.counters import total_of
+from veroic.coordinator.counters import Counters, total_of
 from veroic.coordinator.health import Failure
 from veroic.coordinator.keys import ADMIN_TENANT
 from veroic.coordinator.overrides import Overrides
@@ -53,6 +53,7 @@ class Overview:
                 for name in history.COUNTS
             },
             **status.describe_overrides(self.overrides),
+            **self._describe_money(None, totals),
             "burst": self.settings.burst,
             "credits": sum(each["credits"] for each in tenants.values()),
             "price": only.get("price"),
@@ -91,6 +92,8 @@ class Overview:
             **status.figures(account.totals),
             "recent": history.recent(account.steps, self.now, budget=budget, is_trial=is_trial),
             "budget": budget,
+            "spend": account.ledger.spend,
+            **self._describe_money(tenant, account.totals),
             "burst": account.ledger.burst,
             "credits": account.ledger.credits,
             "price": account.ledger.price,
@@ -98,8 +101,22 @@ class Overview:
             "drift": status.drift(self.samples.get(tenant, ()), bundle),
         }
 
-    def _describe_gateway(self, *, is_operator: bool) -> Json:
+    def _describe_money(self, tenant: str | None, totals: Counters) -> Json:
         return {
+            "money": {
+                "priced": self.settings.is_priced,
+                **money.figures(totals),
+                "month": money.month_of(self.accounts, tenant, self.now),
+            },
+            "limit": money.describe_limit(self.accounts.limit_use(tenant, self.now)),
+        }
+
+    def _describe_gateway(self, *, is_operator: bool) -> Json:
+        """A tenant learns that the gateway's limit is reached, and not what the others paid."""
+        limit = self.accounts.limit_use(None, self.now)
+        return {
+            "gateway_limit": limit
+            and {key: limit[key] for key in ("period", "ends", "is_reached")},
             "route": self.overrides.route,
             "shadow": self.settings.shadow,
             "controllers": self.num_controllers,
@@ -114,9 +131,9 @@ class Overview:
         host: Role = "default" if self.settings.engines[role].kind == "effort" else role
         failure = self.failures.get(role)
         is_up = host in self.models and not (failure and failure.kind == "down")
-        num_urls = len(self.settings.engines[host].urls) if is_up else 0
+        num_endpoints = (len(self.settings.engines[host].urls) or 1) if is_up else 0
         return {
             "model": self.models.get(role),
-            "replicas": self.pool_replicas.get(host, num_urls),
+            "replicas": self.pool_replicas.get(host, num_endpoints),
             "failure": failure and status.describe_failure(failure, is_operator=is_operator),
         }

@@ -34,8 +34,13 @@ def describe_bundle(bundle: Bundle) -> Json:
 
 
 def describe_overrides(overrides: Overrides) -> Json:
-    bundle = describe_bundle(overrides.bundle)
-    return {"budget": overrides.budget, "route": overrides.route, "bundle": bundle}
+    return {
+        "budget": overrides.budget,
+        "spend": overrides.spend,
+        "limit": str(overrides.limit) if overrides.limit else None,
+        "route": overrides.route,
+        "bundle": describe_bundle(overrides.bundle),
+    }
 
 
 def describe_failure(failure: Failure, *, is_operator: bool) -> Json:

@@ -49,9 +49,11 @@ def start(small, large):
     """A gateway is started from a thread, as Playwright holds this one's event loop."""
     with ExitStack() as stack, ThreadPoolExecutor(1) as pool:
 
-        def start(**settings):
+        def start(enhanced=large, **settings):
             own = stack.enter_context(ExitStack())
-            gateway = pool.submit(own.enter_context, in_process(small, large, **settings)).result()
+            gateway = pool.submit(
+                own.enter_context, in_process(small, enhanced, **settings)
+            ).result()
             gateway.close = own.close
             wait_until(gateway.is_healthy)
             return gateway

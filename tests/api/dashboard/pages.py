@@ -25,7 +25,7 @@ def send(gateway, question, count=1, key="unused", **fields):
 
 
 def tile(page, name):
-    return page.locator("#tiles > div", has=page.get_by_text(name, exact=True)).locator("dd").first
+    return page.locator("dl > div", has=page.get_by_text(name, exact=True)).locator("dd").first
 
 
 def card(page, name):

@@ -30,7 +30,8 @@ const clock = (time) => new Date(time * 1000).toLocaleTimeString();
 /** With the date, unless it is today's. */
 function moment(time) {
   const date = new Date(time * 1000);
-  return date.toDateString() === new Date().toDateString() ? clock(time) : date.toLocaleString();
+  if (date.toDateString() === new Date().toDateString()) return clock(time);
+  return date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
 
 const escalated = (shadow) => (shadow ? "would have escalated" : "escalated");

@@ -41,6 +41,7 @@ function notices(status, view) {
     unrecorded > 0 && notice("warning", "Not recorded:", `${plural(unrecorded, "row")}.`),
     trimmed > 0 &&
       notice("info", "The recording reached its bound.", `${plural(trimmed, "old file")} removed.`),
+    limitNotices(view),
     routeNotice(view),
     driftNotices(view.drift),
     view.requests + sum(Object.values(view.errors)) + failingPools(status).length === 0 &&

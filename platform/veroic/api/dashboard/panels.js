@@ -2,10 +2,11 @@
 
 /** `status` is all that the key may see, and `view` is the part of it on show. */
 function showPanels(status, view) {
-  const budget = budgetOf(view);
+  const budget = capOf(view, "budget", ({ recent }) => recent.decisions);
   fill("scope", scope(status, view));
   fill("notices", notices(status, view));
   fill("tiles", tiles(view, budget));
+  fill("money", moneyPanel(view));
   fill("rate", rateChart(view, budget));
   fill("risk", riskPanel(view));
   fill("escalated", countBars("enhanced", view.answers.enhanced, inWords));
@@ -35,12 +36,12 @@ function tenantRows({ tenants = {}, removed_tenants = {} }) {
 const hasTenantTable = ({ tenants = {}, removed_tenants = {} }) =>
   Object.keys(tenants).length > 1 || Object.keys(removed_tenants).length > 0;
 
-/** Tenants may have budgets of their own, so that of the totals is a mean, by recent decisions. */
-function budgetOf(view) {
+/** Tenants may have caps of their own, so that of the totals is their mean, by `weight`. */
+function capOf(view, name, weight) {
   const tenants = tenantRows(view).map((row) => row.view);
-  const weight = ({ recent }) => (view.recent.decisions ? recent.decisions : 1);
-  if (tenants.length === 0) return view.budget;
-  return sum(tenants.map((each) => each.budget * weight(each))) / sum(tenants.map(weight));
+  const weigh = weight(view) ? weight : () => 1;
+  if (tenants.length === 0) return view[name];
+  return sum(tenants.map((each) => each[name] * weigh(each))) / sum(tenants.map(weigh));
 }
 
 const escalationRate = ({ recent }) => percent(recent.chosen / (recent.decisions || NaN));
@@ -180,7 +181,10 @@ function tenantTable(rows) {
     Credits: (view) => tenths(view.credits),
     Price: (view) => hundredths(view.price),
     Changed: changedShare,
-    "Tokens saved": savedShare,
+    Spent: ({ money }) => amountOf(money.spent.total, money),
+    Saved: savedMoneyShare,
+    Spend: (view) => `${spendUsed(view)} of ${roundPercent(view.spend)}`,
+    "Limit left": ({ limit, money }) => amountOf(limit?.left ?? null, money),
     Errors: (view) => whole(sum(Object.values(view.errors))),
     Drift: (view) => (view.drift.length ? el("b", { class: "drifted" }, "drifted") : MISSING),
   };
