@@ -56,7 +56,7 @@ def test_only_commit_changes_the_stream(bundle):
     assert decider.assess(stream, unclear).risk > fresh + 0.1
 
 
-def test_a_stored_paid_fit_is_bought_whole_near_the_price_and_with_spare_money(bundle):
+def test_a_stored_paid_fit_is_bought_whole_near_the_price_if_it_is_worth_its_money(bundle):
     decider, signals = Decider(bundle), Signals(features={"clue": 1.0})
     free, policy = decider.assess(Stream(), signals), Policy(decider)
 
@@ -66,14 +66,14 @@ def test_a_stored_paid_fit_is_bought_whole_near_the_price_and_with_spare_money(b
         event = Finished(Outlook(price, **outlook), free.evidence, paid_costs=costs)
         return policy.step(state, event), state
 
-    action, state = first_action(free.worth)
+    action, state = first_action(free.worth, money_price=0.01)
     assert action == Buy(("self_consistency",), range(bundle.paid.num_samples), 1.0)
     doubted = decider.observe(signals, {"self_consistency": [0.0]})
     assert isinstance(policy.step(state, Scored(Outlook(free.worth), doubted)), Reserve)
     for action, _ in (
         first_action(free.worth + bundle.paid.rise + 0.001),
         first_action(free.worth - bundle.paid.fall - 0.001),
-        first_action(free.worth, money_price=0.01),
+        first_action(free.worth, money_price=0.5),
         first_action(free.worth, money=0.5),
     ):
         assert not isinstance(action, Buy)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,6 +25,9 @@ PAID_BURST = 10.0
 WAIT_CHARGE = 0.002
 """In accuracy, for the time that a purchase takes. It holds even while money has no price."""
 NO_VALUE = 1e-9
+_NORMAL = NormalDist()
+REACH_DEVIATIONS = _NORMAL.inv_cdf(0.95)
+"""The reach of a `PaidFit` is this quantile of its moves, each way."""
 MAX_VERIFIED_TOKENS = 600
 """The verifier reads about this much of the conversation, and as much of the draft."""
 
@@ -140,11 +144,19 @@ class Decider:
         best = max(values, key=values.__getitem__)
         return best if values[best] > 0 else None
 
-    def wants_all(self, assessment: Assessment, price: float) -> bool:
-        """Whether a `PaidFit` could plausibly carry the worth across the price."""
+    def wants_all(self, assessment: Assessment, price: float, charge: float) -> bool:
+        """Whether a `PaidFit` could carry the worth across the price, by enough to pay `charge`."""
         paid = self.bundle.paid
         assert paid
-        return paid.always or -paid.fall < price - assessment.worth <= paid.rise
+        gap = price - assessment.worth
+        if not charge:
+            return paid.always or -paid.fall < gap <= paid.rise
+        # It stores only its reach, so its move of the worth is taken to be normal.
+        deviation = (paid.rise if gap > 0 else paid.fall) / REACH_DEVIATIONS
+        if paid.always or not abs(gap) < REACH_DEVIATIONS * deviation:
+            return False
+        distance = abs(gap) / deviation
+        return deviation * (_NORMAL.pdf(distance) - distance * _NORMAL.cdf(-distance)) > charge
 
     def commit(self, stream: Stream, assessment: Assessment) -> None:
         """Remember a decided request. Escalating changes no later draft, so it is not kept."""

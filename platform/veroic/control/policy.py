@@ -258,11 +258,9 @@ class Policy:
                 charges = {n: outlook.money_price * c for n, c in costs.items() if c <= spare}
                 offers = decider.offers(assessment, price, charges)
             elif (
-                # A `PaidFit` cannot tell its own value, so it gets only money with no other use.
                 tuple(costs) == decider.bundle.paid_signals
-                and not outlook.money_price
-                and sum(costs.values()) <= spare
-                and decider.wants_all(assessment, price)
+                and (cost := sum(costs.values())) <= spare
+                and decider.wants_all(assessment, price, outlook.money_price * cost)
             ):
                 return self._buy(state, tuple(costs), evidence)
         if state.is_learning:
