@@ -52,6 +52,7 @@ class _Reading:
     """Whether its bound is Veroic's."""
     is_short: bool = False
     """Whether that bound is lower for lack of money."""
+    refusals: list[tuple[Json, EngineError]] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     answer_bytes: int = 0
     is_cut: bool = False
@@ -122,6 +123,7 @@ class Meter:
     def _amend(self, reading: _Reading, error: EngineError, may_amend: bool) -> None:
         if not (may_amend and (amended := self.bound.amend(reading.request, error))):
             raise error
+        reading.refusals.append((reading.request, error))
         reading.request = amended
 
     @asynccontextmanager
@@ -136,6 +138,8 @@ class Meter:
         try:
             yield reading
             reading.has_ended = True
+            for refusal in reading.refusals:
+                self.bound.learn(*refusal)
         except EngineError as error:
             has_worked = error.worked
             raise

@@ -27,6 +27,8 @@ each open call."""
 IDLE_SECONDS = 2.0
 """After this long with no call, the headroom is given up."""
 REREAD_SECONDS = 10.0
+HEARTBEAT_SECONDS = 3.0
+"""A process with money set aside writes this often. A silent one's is not waited for."""
 MAX_HOLD_SECONDS = 900.0
 """Money that has been held this long is not expected back."""
 _ROUNDING = 1e-9
@@ -48,7 +50,7 @@ class Spending:
         self._lock = asyncio.Lock()
         self._holds: dict[str, _Hold] = {}
         self._denied: dict[str, tuple[float, float]] = {}
-        self._held_at = self._read_at = 0.0
+        self._held_at = self._read_at = self._written_at = 0.0
         self._charged: Amounts = {}
         """By this process, with each open call at its worst case."""
         self._secured: Amounts = {}
@@ -110,6 +112,7 @@ class Spending:
                 return Denial("busy")
             except (OSError, VeroicError) as error:
                 self.fault = f"the spending cannot be saved: {error}"
+                self._secured = {}
                 self.pay(key, tenant, 0.0)
                 return Denial("unavailable")
 
@@ -189,11 +192,12 @@ class Spending:
         for scope, days in _copy(wanted, since=today[:7]).items():
             for day, amount in days.items():
                 taken.setdefault(scope, {})[day] = max(taken.get(scope, {}).get(day, 0.0), amount)
-        if (spent, taken) == self._written:
+        is_due = spent != taken and now - self._written_at > HEARTBEAT_SECONDS
+        if (spent, taken) == self._written and not is_due:
             return False
         self._written = {}, {}  # A write that fails may still have landed.
         await asyncio.to_thread(self._files.write, today, Claim(now, spent, taken))
-        self._written = spent, taken
+        self._written, self._written_at = (spent, taken), now
         return True
 
     async def _reread(self) -> None:
@@ -203,7 +207,8 @@ class Spending:
         self._read_at = now = time.time()
         self._others_taken = _total(claim.taken for claim in claims)
         self._others_spent = _total(
-            claim.spent if now - claim.time < MAX_HOLD_SECONDS else claim.taken for claim in claims
+            claim.spent if now - claim.time < 3 * HEARTBEAT_SECONDS else claim.taken
+            for claim in claims
         )
 
     def _charge(self, tenant: str, day: str, amount: float) -> None:

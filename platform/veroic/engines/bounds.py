@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from veroic.engines.faults import without_request
 from veroic.engines.protocol import EngineError
 from veroic.text.chat import Json
 
@@ -13,11 +14,14 @@ TOOL_TEMPLATE_TOKENS = 1024
 """What a server's chat template may add to a prompt, and to one with tools."""
 MAX_ATTACHMENT_TOKENS = 50_000
 
-_FIELDS = ("max_tokens", "max_completion_tokens", "n_predict")
+_NEW_FIELD = "max_completion_tokens"
+_FIELDS = ("max_tokens", _NEW_FIELD, "n_predict")
 _NAMES_BOUND = re.compile(r"max_\w*tokens|maxOutputTokens", re.IGNORECASE)
 _TOO_LARGE = re.compile(
-    r"too (?:large|high|big)|at most|maximum|exceed|(?:less|greater) than|range|[<>]", re.IGNORECASE
+    r"too (?:large|high|big)|at most|maximum|exceed|less than|valid range|\d > \d|<= ?\d",
+    re.IGNORECASE,
 )
+_TOO_SMALL = re.compile(r"min_tokens|minimum|budget|must (?:be greater|exceed)", re.IGNORECASE)
 _STATED_MOST = re.compile(r"(?:maximum context length is|supports at most) (\d{2,9}) ")
 # OpenAI sets a bound against the account's tokens a minute, and OpenRouter against its credit.
 _WANTS_LESS = re.compile(r"request too large|fewer max_tokens", re.IGNORECASE)
@@ -81,21 +85,32 @@ class AnswerBound:
         if bound is None or error.worked:
             return None
         if _WANTS_LESS.search(message):
-            return _unbounded(sent) | {self.field: max(bound // 4, 1)}
-        if error.status not in (400, 422):
-            return None
-        names_bound = _NAMES_BOUND.search(f"{message} {error.param}")
-        if error.is_context_overflow or (names_bound and _TOO_LARGE.search(message)):
-            # The server's own limit is the lower one.
-            most = bound + error.is_context_overflow * max_prompt_tokens(sent)
-            if stated := _STATED_MOST.search(message):
+            return {key: max(bound // 4, 1) if key in _FIELDS else it for key, it in sent.items()}
+        if _is_too_long(error):
+            return _unbounded(sent)  # The server's own limit is the lower one.
+        if error.status in (400, 422) and "max_tokens" in sent and _NEW_FIELD in message:
+            return _unbounded(sent) | {_NEW_FIELD: bound}
+        return None
+
+    def learn(self, sent: Json, error: EngineError) -> None:
+        """From a refusal whose amendment was answered, which shows that the bound was the cause."""
+        if _is_too_long(error):
+            most = (own_bound(sent) or 0) + error.is_context_overflow * max_prompt_tokens(sent)
+            if stated := _STATED_MOST.search(error.message):
                 most = min(most, int(stated[1]))
             self.ceiling = min(self.ceiling or most, most)
-            return _unbounded(sent)
-        if "max_tokens" in sent and "max_completion_tokens" in message:
-            self.field = "max_completion_tokens"
-            return _unbounded(sent) | {self.field: bound}
-        return None
+        elif not _WANTS_LESS.search(error.message):
+            self.field = _NEW_FIELD
+
+
+def _is_too_long(error: EngineError) -> bool:
+    message = without_request(error.message)
+    return error.is_context_overflow or bool(
+        error.status in (400, 422)
+        and _NAMES_BOUND.search(f"{message} {error.param}")
+        and _TOO_LARGE.search(message)
+        and not _TOO_SMALL.search(message)
+    )
 
 
 def _unbounded(request: Json) -> Json:

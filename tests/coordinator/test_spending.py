@@ -1,0 +1,108 @@
+import asyncio
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from veroic import storage
+from veroic.config import LimitSettings
+from veroic.coordinator import accounts
+from veroic.coordinator.spending import GATEWAY, Spending
+from veroic.coordinator.sync_protocol import Bid, Denial
+
+NOON = 1_800_014_400.0
+
+
+@pytest.fixture(autouse=True)
+def clock():
+    with patch("veroic.coordinator.spending.time.time", return_value=NOON) as now:
+        yield now
+
+
+def start(folder, **limits):
+    spending = Spending(str(folder))
+    limits = {GATEWAY: "10/month", "a": "4/day"} | limits
+    spending.set_limits({scope: LimitSettings.model_validate(it) for scope, it in limits.items()})
+    return spending
+
+
+def damage(folder):
+    for file in Path(folder).rglob("*.json"):
+        file.write_text("{")
+
+
+STEPS = st.tuples(
+    st.sampled_from(["call"] * 3 + ["race", "settle", "settle", "save", "crash", "damage"]),
+    st.integers(0, 1),
+    st.sampled_from("ab"),
+    st.floats(0.01, 3),
+)
+
+
+@given(st.lists(STEPS, min_size=10, max_size=40))
+def test_no_order_of_calls_crashes_and_damage_passes_a_limit(steps):
+    async def run(folder):
+        processes, bills, open_calls = [start(folder), start(folder)], {}, []
+
+        async def call(process, key, tenant, size):
+            held = await process.hold(key, tenant, Bid(size / 10, size / 2, size))
+            if not isinstance(held, Denial):
+                bills[key, tenant] = held
+                open_calls.append((process, key, tenant))
+
+        for at, (step, which, tenant, size) in enumerate(steps):
+            if step in ("call", "race"):
+                callers = processes if step == "race" else [processes[which]]
+                await asyncio.gather(
+                    *(call(each, f"{at}-{id(each)}", tenant, size) for each in callers)
+                )
+            elif step == "settle" and open_calls:
+                process, key, tenant = open_calls.pop(0)
+                bills[key, tenant] *= size / 3
+                process.pay(key, tenant, bills[key, tenant])
+            elif step == "save":
+                await processes[which].save(is_stopping=tenant == "a")
+            elif step == "crash":
+                processes[which] = start(folder)
+            elif step == "damage":
+                damage(folder)
+            assert sum(bills.values()) <= 10
+            assert sum(bill for (_, name), bill in bills.items() if name == "a") <= 4
+
+    with tempfile.TemporaryDirectory() as folder, patch("os.fsync"):
+        asyncio.run(run(folder))
+
+
+async def test_a_clean_stop_loses_nothing_and_a_new_day_renews_only_its_limit(tmp_path, clock):
+    spending = start(tmp_path)
+    assert await spending.hold("1", "a", Bid(1, 3.5, 3.5)) == 3.5
+    spending.pay("1", "a", 3)
+    await spending.save(is_stopping=True)
+    spending = start(tmp_path)
+    assert spending.limit("a", NOON).left(NOON) == 1
+    assert (await spending.hold("2", "a", Bid(2, 2, 2))).cause == "spent"
+    clock.return_value = tomorrow = NOON + 86_400
+    assert await spending.hold("3", "a", Bid(2, 2, 2)) == 2
+    assert spending.limit(GATEWAY, tomorrow).left(tomorrow) == 5
+
+
+async def test_most_calls_wait_for_no_write_and_none_is_made_on_a_full_disk(tmp_path):
+    spending, bid = start(tmp_path), Bid(0.001, 0.001, 0.001)
+    await spending.hold("first", "b", bid)
+    with patch.object(storage, "write_bytes", side_effect=OSError("No space left on device")):
+        assert await spending.hold("small", "b", bid) == 0.001
+        assert (await spending.hold("large", "b", Bid(1, 1, 1))).cause == "unavailable"
+    assert "No space" in spending.fault
+
+
+async def test_an_object_store_gets_one_file_system_and_a_pause_between_writes(tmp_path):
+    uri = tmp_path.as_uri()
+    assert storage.resolve(f"{uri}/a.json")[0] is storage.resolve(f"{uri}/b.json")[0]
+    ledgers = accounts.Accounts(uri)
+    with patch.object(storage, "is_local", return_value=False), patch("asyncio.sleep") as sleep:
+        await ledgers.save()
+        await ledgers.save()
+    assert [call.args[0] > 0 for call in sleep.call_args_list] == [False, True]
