@@ -56,7 +56,7 @@ def test_only_commit_changes_the_stream(bundle):
     assert decider.assess(stream, unclear).risk > fresh + 0.1
 
 
-def test_a_stored_paid_fit_is_bought_whole_near_the_price_if_it_is_worth_its_money(bundle):
+def test_a_stored_paid_fit_is_bought_in_lots_near_the_price_if_it_is_worth_its_money(bundle):
     decider, signals = Decider(bundle), Signals(features={"clue": 1.0})
     free, policy = decider.assess(Stream(), signals), Policy(decider)
 
@@ -67,9 +67,12 @@ def test_a_stored_paid_fit_is_bought_whole_near_the_price_if_it_is_worth_its_mon
         return policy.step(state, event), state
 
     action, state = first_action(free.worth, money_price=0.01)
-    assert action == Buy(("self_consistency",), range(bundle.paid.num_samples), 1.0)
-    doubted = decider.observe(signals, {"self_consistency": [0.0]})
-    assert isinstance(policy.step(state, Scored(Outlook(free.worth), doubted)), Reserve)
+    assert action == Buy(("self_consistency",), range(2), 1.0)
+    for count, kind in ((2, Buy), (4, Reserve)):
+        doubted = decider.assess(Stream(), signals, {"self_consistency": [0.0] * count})
+        assert isinstance(
+            policy.step(state, Scored(Outlook(doubted.worth), doubted.evidence)), kind
+        )
     for action, _ in (
         first_action(free.worth + bundle.paid.rise + 0.001),
         first_action(free.worth - bundle.paid.fall - 0.001),

@@ -1,6 +1,7 @@
 """Everything that training produces and the gateway needs."""
 
 import hashlib
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache, cached_property
@@ -22,10 +23,12 @@ from veroic.signals.types import PAID_SIGNALS
 from veroic.text.chat import Route
 
 MAX_SAMPLES = 128
+NUM_LOTS = 3
+"""A `PaidFit` reads the samples' mean, so it can buy them in lots and stop once it is sure."""
 
 
 class PaidFit(Struct, frozen=True):
-    """The observation model fitted again, with the paid signals. They are bought all at once."""
+    """The observation model fitted again, with the paid signals."""
 
     model: ObservationModel
     signals: Annotated[tuple[str, ...], Meta(min_length=1)]
@@ -96,7 +99,9 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     @property
     def num_samples(self) -> int:
         """The extra samples in one purchase."""
-        return self.paid.num_samples if self.paid else 1
+        if self.paid is None:
+            return 1
+        return math.ceil(self.paid.num_samples / (1 if self.paid.always else NUM_LOTS))
 
     @property
     def uses_tests(self) -> bool:

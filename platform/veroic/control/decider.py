@@ -144,19 +144,33 @@ class Decider:
         best = max(values, key=values.__getitem__)
         return best if values[best] > 0 else None
 
-    def wants_all(self, assessment: Assessment, price: float, charge: float) -> bool:
-        """Whether a `PaidFit` could carry the worth across the price, by enough to pay `charge`."""
-        paid = self.bundle.paid
+    def next_samples(self, evidence: Evidence) -> range:
+        first, paid = len(evidence.bought.get(SELF_CONSISTENCY, ())), self.bundle.paid
+        return range(paid.num_samples if paid else first + 1)[first:][: self.bundle.num_samples]
+
+    def next_lot(
+        self, assessment: Assessment, price: float, charges: Mapping[str, float]
+    ) -> tuple[str, ...]:
+        """The signals to buy for a `PaidFit`, where they could carry the worth across the price."""
+        paid, bought = self.bundle.paid, assessment.evidence.bought
         assert paid
-        gap = price - assessment.worth
-        if not charge:
-            return paid.always or -paid.fall < gap <= paid.rise
+        count = len(bought.get(SELF_CONSISTENCY, ()))
+        names = (SELF_CONSISTENCY,) if bought else paid.signals
+        if not charges.keys() >= set(names) or (bought and count >= paid.num_samples):
+            return ()
+        charge, gap = sum(charges[name] for name in names), price - assessment.worth
+        if paid.always or (bought and not charge):
+            return () if charge else names  # Money that has no price buys all that was fitted.
         # It stores only its reach, so its move of the worth is taken to be normal.
-        deviation = (paid.rise if gap > 0 else paid.fall) / REACH_DEVIATIONS
-        if paid.always or not abs(gap) < REACH_DEVIATIONS * deviation:
-            return False
+        reach = paid.rise if gap > 0 else paid.fall
+        if bought:
+            reach *= 1 - count / paid.num_samples
+        if not abs(gap) < reach:
+            return ()
+        deviation = reach / REACH_DEVIATIONS
         distance = abs(gap) / deviation
-        return deviation * (_NORMAL.pdf(distance) - distance * _NORMAL.cdf(-distance)) > charge
+        value = deviation * (_NORMAL.pdf(distance) - distance * _NORMAL.cdf(-distance))
+        return names if value > charge else ()
 
     def commit(self, stream: Stream, assessment: Assessment) -> None:
         """Remember a decided request. Escalating changes no later draft, so it is not kept."""

@@ -32,7 +32,7 @@ class Evidence:
     """The encoder's vector."""
     checks: dict[str, bool]
     paid: bool = False
-    """Whether it is from the fit that takes all the paid signals at once."""
+    """Whether it is from a second fit, with the paid signals."""
     bought: Purchases = field(default_factory=dict)
     free: "Evidence | None" = None
     """What it was before `bought`."""

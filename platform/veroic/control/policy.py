@@ -22,7 +22,6 @@ from veroic.control.decider import Assessment, Decider
 from veroic.control.network import Array
 from veroic.control.observation import Evidence
 from veroic.control.reasons import Reason
-from veroic.signals.types import SELF_CONSISTENCY
 from veroic.text.chat import Route
 
 Routing = Literal["auto", "default", "enhanced"]
@@ -190,7 +189,8 @@ class State:
     """Whether the driver answers `Choose`."""
     paid_costs: Mapping[str, float] | None = None
     """Of what may still be bought."""
-    num_purchases: int = 0
+    num_scores: int = 0
+    """How many the purchases have brought."""
     is_blocked: bool = False
     is_granted: bool = False
     released_for: Reason | None = None
@@ -216,8 +216,10 @@ class Policy:
                 state.paid_allowance.earn()
                 return self._weigh(state, evidence, outlook)
             case Scored(outlook, evidence):
-                if sum(map(len, evidence.bought.values())) < state.num_purchases or evidence.paid:
+                num_scores = sum(map(len, evidence.bought.values()))
+                if num_scores <= state.num_scores:
                     state.paid_costs = None
+                state.num_scores = num_scores
                 return self._weigh(state, evidence, outlook)
             case Chosen(options, purchase, escalates):
                 if purchase:
@@ -253,16 +255,15 @@ class Policy:
         offers = {}
         if state.paid_costs and _may_buy(state, outlook):
             # A purchase is of no use unless it leaves the money to escalate.
-            costs, spare = state.paid_costs, outlook.money - state.cost
+            charges = {
+                name: outlook.money_price * cost
+                for name, cost in state.paid_costs.items()
+                if cost + state.cost <= outlook.money
+            }
             if decider.bundle.inquiry:
-                charges = {n: outlook.money_price * c for n, c in costs.items() if c <= spare}
                 offers = decider.offers(assessment, price, charges)
-            elif (
-                tuple(costs) == decider.bundle.paid_signals
-                and (cost := sum(costs.values())) <= spare
-                and decider.wants_all(assessment, price, outlook.money_price * cost)
-            ):
-                return self._buy(state, tuple(costs), evidence)
+            elif lot := decider.next_lot(assessment, price, charges):
+                return self._buy(state, lot, evidence)
         if state.is_learning:
             return Choose(outlook, assessment, price, offers)
         if offers and (purchase := decider.best_offer(offers)):
@@ -271,11 +272,9 @@ class Policy:
 
     def _buy(self, state: State, signals: tuple[str, ...], evidence: Evidence) -> Buy:
         assert state.paid_costs
-        if not state.num_purchases:
+        if not state.num_scores:
             state.paid_allowance.take()
-        state.num_purchases += 1
-        first = len(evidence.bought.get(SELF_CONSISTENCY, ()))
-        samples = range(first, first + self.decider.bundle.num_samples)
+        samples = self.decider.next_samples(evidence)
         return Buy(signals, samples, sum(state.paid_costs[name] for name in signals))
 
     def _decide(
@@ -302,7 +301,7 @@ def _may_buy(state: State, outlook: Outlook) -> bool:
     """Not where the route is settled whatever a purchase might show."""
     if state.released_for or state.is_blocked or outlook.hindrance or outlook.is_refused:
         return False
-    return bool(state.num_purchases) or state.paid_allowance.credits >= 1
+    return bool(state.num_scores) or state.paid_allowance.credits >= 1
 
 
 def _route(state: State, request: Arrived) -> Action:

@@ -1,5 +1,6 @@
 """Drives the policy over recorded rows, against a ledger in this process."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -45,11 +46,13 @@ class Observed:
     decider: Decider
     free: Evidence
     paid: Evidence | None = None
-    """What a `PaidFit` would show, where the row has its signals."""
+    """What a `PaidFit` would show of all the purchases, where training has it out of fold."""
     stream: Hashable = None
     tokens: Metered | None = None
     purchases: Purchases = field(default_factory=dict)
     """All that the row has for sale."""
+    signals: Signals | None = None
+    """Kept only for a `PaidFit`, which reads them again."""
 
     @classmethod
     def of(
@@ -60,9 +63,8 @@ class Observed:
         stream: Hashable = None,
         tokens: Metered | None = None,
     ) -> "Observed":
-        paid = decider.observe(signals, purchases) if purchases and decider.bundle.paid else None
-        free = decider.observe(signals)
-        return cls(decider, free, paid if paid and paid.paid else None, stream, tokens, purchases)
+        kept = signals if decider.bundle.paid else None
+        return cls(decider, decider.observe(signals), None, stream, tokens, purchases, kept)
 
     def finished(self, outlook: Outlook, cost: float, small: Tariff) -> Finished:
         """The event of its draft, with the estimate `cost` for an escalation."""
@@ -75,23 +77,25 @@ class Observed:
 
     def buy(self, order: Buy, before: Evidence) -> Evidence:
         """The evidence after this purchase. It adds nothing once the row's samples run out."""
-        inquiry = self.decider.bundle.inquiry
-        if inquiry is None:
-            return self.paid or before
-        (name,) = order.signals
-        count = order.samples.stop if name == SELF_CONSISTENCY else 1
-        return inquiry.update(self.free, {**before.bought, name: self.purchases[name][:count]})
+        bought = dict(before.bought)
+        for name in order.signals:
+            count = order.samples.stop if name == SELF_CONSISTENCY else 1
+            bought[name] = self.purchases[name][:count]
+        if inquiry := self.decider.bundle.inquiry:
+            return inquiry.update(self.free, bought)
+        return self.decider.observe(self.signals, bought) if self.signals else self.paid or before
 
     def paid_tokens(self, evidence: Evidence) -> dict[str, Tokens]:
-        """What its purchases took. Samples that are drawn one at a time each read the prompt."""
+        """What its purchases took. Each purchase of samples reads the prompt again."""
         if not (self.tokens and evidence.bought):
             return {}
         names = evidence.bought.keys() & self.decider.bundle.paid_signals
         paid = {name: tokens for name, tokens in self.tokens.paid.items() if name in names}
-        if SELF_CONSISTENCY in paid and not evidence.paid:
+        if SELF_CONSISTENCY in paid:
             count = len(evidence.bought[SELF_CONSISTENCY])
+            num_lots = math.ceil(count / self.decider.bundle.num_samples)
             each = paid[SELF_CONSISTENCY].answer / len(self.purchases[SELF_CONSISTENCY])
-            paid[SELF_CONSISTENCY] = Tokens(count * self.tokens.draft.prompt, count * each)
+            paid[SELF_CONSISTENCY] = Tokens(num_lots * self.tokens.draft.prompt, count * each)
         return paid
 
 

@@ -121,7 +121,7 @@ class EscalationEnv(gymnasium.Env[Observation, np.int64]):
 
     def _advance(self, event: Event) -> None:
         action = self._policy.step(self._state, event)
-        if isinstance(action, Buy):  # The paper buys every signal, and leaves no choice.
+        while isinstance(action, Buy):  # The paper buys every signal, and leaves no choice.
             row = self._rows.observed[self._index]
             action = self._policy.step(self._state, self._score(action, row.free))
         assert isinstance(action, Choose)
