@@ -97,12 +97,16 @@ print(*{{"ray", "torch", "starlette", "sklearn"}} & sys.modules.keys())
 def test_the_gateway_the_library_and_decide_choose_the_same_routes(tmp_path, paid):
     bundle, rows = str(tmp_path / "bundle"), sums(200, seed=1, paid=paid)
     write_bundle(bundle, sums(paid=paid))
+    for attempt in (it for row in rows for it in (row.default, row.enhanced)):
+        attempt.prompt_tokens, attempt.completion_tokens = 40, len(attempt.text)
     path = write_rows(tmp_path / "rows.jsonl", rows)
-    command = ["decide", bundle, path, "--budget", "0.15", "--credits", "10"]
+    spend = 0.2  # So that money has a price, which the purchases weigh.
+    command = ["decide", bundle, path, "--budget", "0.15", "--credits", "10", "--spend", str(spend)]
     lines = CliRunner().invoke(app, command, catch_exceptions=False).stdout.splitlines()
     decided = [json.loads(line) for line in lines]
     engine = f"replay:{path}"
     settings = {"bundle": bundle, "budget": 0.15, "verifier": engine if paid else None}
+    settings["spend"] = spend
 
     async def by_library():
         state = str(tmp_path / "state")

@@ -21,7 +21,7 @@ from veroic.coordinator.client import CoordinatorClient
 from veroic.coordinator.coordinator import Coordinator
 from veroic.coordinator.key_watcher import KeyWatcher
 from veroic.coordinator.keys import TenantSettings
-from veroic.coordinator.sync_protocol import SYNC_SECONDS
+from veroic.coordinator.sync_protocol import SYNC_SECONDS, Entry
 from veroic.coordinator.tenant import Tenant
 
 
@@ -105,7 +105,7 @@ async def test_a_cancelled_reservation_gives_its_credit_back(tmp_path):
     link = CoordinatorClient(call, max_streams=1, on_counters=lambda *_: None)
     await link.start()
     call.delay = 0.1
-    reserving = asyncio.create_task(link.reserve(link.tenants["default"]))
+    reserving = asyncio.create_task(link.reserve(link.tenants["default"], Entry.RESERVE, 1e-4))
     await asyncio.sleep(0.05)
     assert (await call.budget.status("default"))["credits"] == 9
     reserving.cancel()

@@ -154,7 +154,7 @@ class Cascade:
         elif turn.chat.is_streamed and tenant.settings.live_streaming:
             outlook.ban = Reason.LIVE_STREAMING
         if not self._coordinator.is_connected:
-            outlook.shortage = Reason.BUDGET_UNAVAILABLE
+            outlook.shortage, outlook.money_price = Reason.BUDGET_UNAVAILABLE, 0.0
         elif not tenant.has_credit:
             outlook.shortage = Reason.NO_CREDIT
         if self._calls_enhanced:

@@ -16,6 +16,8 @@ from veroic.control.purse import REPAID_SHARE, Purse
 WINDOW_CALLS = 150
 """The window holds as many requests as earn this many average calls."""
 MIN_WINDOW, MAX_WINDOW = 300, 20_000
+MIN_REQUESTS = 10
+"""Fewer say nothing of a price, so a new ledger's first credits go by the price of a call."""
 NUM_RANKINGS = 24
 """How often the window is ranked anew while it turns over once."""
 GAIN = 1.5
@@ -65,6 +67,8 @@ class MoneyPriceRule:
         """A `limit` allows `pace` of what would otherwise be spent."""
         if not self._requests or (pace >= 1 and not self._spend):
             return 0.0  # With nothing to earn, what was saved goes by the price of a call.
+        if pace >= 1 and self._num_seen < min(burst, MIN_REQUESTS):
+            return 0.0
         if (
             self._ranked_at is None
             or self._num_seen - self._ranked_at > len(self._requests) // NUM_RANKINGS

@@ -50,7 +50,7 @@ def is_loopback(host: str) -> bool:
 def check_bundle(bundle: Bundle, settings: GatewaySettings, models: Mapping[Role, str]) -> None:
     """`models` holds the names that are known so far."""
     bundle.check_serves(
-        {role: name for role, name in models.items() if role != "verifier"},
+        {role: name for role, name in models.items() if role in ("default", "enhanced")},
         SignalSet(settings.signals).custom_names,
     )
     if VERIFIER in bundle.paid_signals and settings.verifier is None:
