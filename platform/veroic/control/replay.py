@@ -94,7 +94,7 @@ class Observed:
         if SELF_CONSISTENCY in paid:
             count = len(evidence.bought[SELF_CONSISTENCY])
             num_lots = math.ceil(count / self.decider.bundle.num_samples)
-            each = paid[SELF_CONSISTENCY].answer / len(self.purchases[SELF_CONSISTENCY])
+            each = math.ceil(paid[SELF_CONSISTENCY].answer / len(self.purchases[SELF_CONSISTENCY]))
             paid[SELF_CONSISTENCY] = Tokens(num_lots * self.tokens.draft.prompt, count * each)
         return paid
 

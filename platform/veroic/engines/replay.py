@@ -8,6 +8,8 @@ from functools import lru_cache
 
 import msgspec
 
+from veroic.control.tariff import text_tokens
+from veroic.data.metering import meter
 from veroic.data.recording import Attempt, Recording
 from veroic.data.recordings import read_recordings
 from veroic.engines.config import MAX_CHOICES, EngineSettings, Role
@@ -17,6 +19,7 @@ from veroic.engines.protocol import CONTEXT_OVERFLOW, EngineError, Headers
 from veroic.engines.replies import Usage
 from veroic.engines.wire import ReplyWriter, num_choices, token_logprob
 from veroic.errors import VeroicError
+from veroic.signals.types import VERIFIER
 from veroic.text.chat import Json, content_text
 
 _CHARS_PER_TOKEN = 4
@@ -63,9 +66,9 @@ class ReplayEngine:
             self._attempts.setdefault(_key(row.messages), attempt)
         if row.default.verifier is not None:
             question = verifier_messages(row.to_request(), row.default.to_draft())
-            self._verdicts.setdefault(
-                _key(question), Attempt(text="", verifier=row.default.verifier)
-            )
+            read = round(meter(row).paid[VERIFIER].prompt)
+            verdict = Attempt(text="", verifier=row.default.verifier, prompt_tokens=read)
+            self._verdicts.setdefault(_key(question), verdict)
 
     async def _answer(self, request: Json) -> tuple[list[Json], Usage]:
         count, messages = num_choices(request), request.get("messages") or []
@@ -91,7 +94,11 @@ class ReplayEngine:
             texts = attempt.samples[first : first + count]
             choices = [_choice(index, text) for index, text in enumerate(texts)]
             choices += [_choice(index, "", NOT_RECORDED) for index in range(len(texts), count)]
-            return choices, Usage(num_prompt_tokens if texts else 0, _estimate_tokens(texts))
+            if not texts:
+                return choices, Usage()
+            # Each at the samples' mean length, as `decide` counts them.
+            each = math.ceil(text_tokens(*attempt.samples) / len(attempt.samples))
+            return choices, Usage(num_prompt_tokens, each * len(texts))
 
         choice = _choice(0, attempt.text, attempt.finish_reason)
         if attempt.tool_calls:
