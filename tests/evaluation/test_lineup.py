@@ -74,8 +74,10 @@ def test_paid_signals_move_the_risk_only_where_they_are_bought(trained):
     order = np.arange(NUM_ROWS)
     method = trained[2]["risk_predictor"]
     play = method.play(order, 0.05, 10)
-    free = Served([Observed(r.decider, r.free) for r in method.rows], method.pricing)
-    is_bought = play.bought.any(axis=1)
+    free = Served(
+        [Observed(r.decider, r.free, tokens=r.tokens) for r in method.rows], method.pricing
+    )
+    is_bought = play.bought
     assert 0 < is_bought.mean() < 0.25
     assert ((play.risk != free.play(order, 0.05, 10).risk) == is_bought).all()
 

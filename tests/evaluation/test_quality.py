@@ -84,14 +84,13 @@ def test_apgr_is_the_area_under_the_curve_of_the_gap_recovered():
 
 def test_cost_counts_drafts_bought_signals_and_escalations():
     def counted(row):
-        default = replace(
-            row.default, prompt_tokens=10, completion_tokens=30, paid_tokens={"verifier": 60}
-        )
+        default = replace(row.default, prompt_tokens=10, completion_tokens=30)
         enhanced = replace(row.enhanced, prompt_tokens=10, completion_tokens=90)
         return replace(row, default=default, enhanced=enhanced if row.id != "0" else None)
 
     outcomes = sample_of(map(counted, make_rows(4))).outcomes()
-    passes = Passes(np.array([1.0, 0, 0, 0]), np.array([[0, 1.0], [0, 1], [0, 0], [0, 0]]), [], [])
+    bought = np.array([1.0, 1, 0, 0])
+    passes = Passes(np.array([1.0, 0, 0, 0]), bought, np.outer(bought, [59, 1]), [], [])
     cost = quality.cost_of(passes, outcomes, cost_ratio=10)
     assert (cost.rate, cost.paid_rate, cost.paid_tokens, cost.enhanced_tokens) == (
         0.25,
@@ -100,4 +99,5 @@ def test_cost_counts_drafts_bought_signals_and_escalations():
         25,
     )
     assert cost.enhanced_tokens_saved == 0.75
-    assert cost.relative == pytest.approx(((40 + 30) / 10 + 25) / 100)
+    assert cost.spent == pytest.approx(63 / 2 / 10 / 370 + 0.25)
+    assert cost.relative == pytest.approx(cost.spent + 130 / 10 / 370)

@@ -126,5 +126,5 @@ def _class(num_tokens: float) -> int:
 
 def _classes(draft: Tokens) -> tuple[tuple[int, ...], ...]:
     """From the widest to the narrowest."""
-    answer = _class(draft.answer) // 2
-    return (answer,), (answer, _class(draft.prompt))
+    answer, prompt = _class(draft.answer) // 2, _class(draft.prompt)
+    return (answer,), (answer, prompt), (answer, prompt, int(3 * math.log2(draft.prompt + 1)))

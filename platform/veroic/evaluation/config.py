@@ -5,6 +5,7 @@ from pydantic import Field
 from veroic.settings import Settings
 
 BUDGETS = (0.01, 0.02, 0.05, 0.1, 0.2)
+SPENDS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 MAX_FOLDS = 20
 
 
@@ -17,6 +18,8 @@ class EvaluationSettings(Settings):
     """Whether each fold trains an actor. Without one, Veroic ranks by the fitted gain."""
     budget: float = Field(0.05, gt=0, le=1)
     """Of training, and of every table that shows a single budget."""
+    spend: float | None = Field(None, gt=0, le=1)
+    """Of training, and a point of the frontier. With `budget`, of the budgets' tables too."""
     burst: float = Field(10, ge=1, le=1e6)
     orders: int = Field(5, ge=1, le=100)
     episodes: int = Field(30, ge=1, le=1000)
@@ -26,3 +29,11 @@ class EvaluationSettings(Settings):
     @property
     def budgets(self) -> list[float]:
         return sorted({*BUDGETS, self.budget})
+
+    @property
+    def spends(self) -> list[float]:
+        return sorted({*SPENDS, self.spend or 0.0})
+
+    @property
+    def is_spend_alone(self) -> bool:
+        return self.spend is not None and "budget" not in self.model_fields_set

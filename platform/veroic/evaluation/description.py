@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 
 from veroic.control.bundle import Bundle
+from veroic.control.tariff import SIZE_RATIO
 from veroic.errors import VeroicError
 from veroic.evaluation.outcomes import Outcomes, Sample
 from veroic.evaluation.results import Data, Measure, Setting, TrafficResult
 from veroic.training.targets import effective_size
 
-CROSS_MODEL_COST_RATIO = 10.0
 FEW_ROWS = 100
 LOW_COVERAGE = 0.8
 
@@ -35,8 +35,8 @@ def describe(sample: Sample, outcomes: Outcomes, cost_ratio: float | None = None
         },
         setting=setting,
         shadow=shadow,
-        cost_ratio=cost_ratio or (1.0 if setting == "IMIS" else CROSS_MODEL_COST_RATIO),
-        tokens_are_estimated=any(note.tokens.is_estimated for note in sample.notes),
+        cost_ratio=cost_ratio or (1.0 if setting == "IMIS" else SIZE_RATIO),
+        tokens_are_estimated=any(note.is_estimated for note in sample.notes),
     )
 
 

@@ -99,6 +99,6 @@ def observe(
     for rows, bundle in zip(tests, bundles, strict=True):
         deciders[rows] = Decider(bundle)
     return [
-        Observed.of(decider, example.signals, example.paid, example.stream)
+        Observed.of(decider, example.signals, example.paid, example.stream, example.tokens)
         for decider, example in zip(deciders, dataset.examples, strict=True)
     ]

@@ -40,6 +40,37 @@ def rows_needed(report: Report) -> str:
     return needs and f"Rows that would settle what a budget buys: about {needs}."
 
 
+def least_cost(report: Report) -> str:
+    """The answer to "what is the least that keeps 95% of the large model's quality?"."""
+    frontier, measure = report.frontier, report.data.measure
+    goal = f"{budget(frontier.kept)} of the large model's " + (
+        "answers" if measure == "agreement" else measure
+    )
+    if frontier.least is None:
+        if any(at.methods["veroic"].kept is None for at in frontier.spends):
+            return f"These rows cannot tell what it costs to keep {goal}."
+        return f"No spend keeps {goal}."
+    spend, score = frontier.least.spend, frontier.least.methods["veroic"]
+    setting = f"--spend {spend:g}" if spend else "the small model alone"
+    return (
+        f"The least that keeps {goal} is {setting}: it keeps {percent(score.kept)}%, for "
+        f"{share(score.cost.relative)} of the all-large bill in total."
+    )
+
+
+def cost_basis(report: Report) -> str:
+    basis = (
+        "Total cost counts drafts, paid signals and escalations. A large-model token costs "
+        f"{report.data.cost_ratio:g} times a small one, and a token of output four of input."
+    )
+    if report.frontier.is_from_lengths:
+        return (
+            f"{basis} The recordings lack token counts, so these costs are guessed from the texts' "
+            "lengths, which miss hidden reasoning and retrieved text."
+        )
+    return basis
+
+
 def _with_margin(estimate: Estimate | None, scale: float, spec: str) -> str:
     if estimate is None:
         return MISSING

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from veroic.evaluation.config import EvaluationSettings
 from veroic.evaluation.intervals import Floats, Resampler, weighted_mean
-from veroic.evaluation.methods import Flags, Method
+from veroic.evaluation.methods import DEFAULT_MONEY, Flags, Method, Money
 from veroic.evaluation.outcomes import Outcomes
 from veroic.evaluation.results import EpisodeResult
 from veroic.evaluation.traffic import Indices, draw_episodes
@@ -76,7 +76,10 @@ class Episodes:
 
 
 def score_episodes(
-    outcomes: Outcomes, methods: Mapping[str, Method], settings: EvaluationSettings
+    outcomes: Outcomes,
+    methods: Mapping[str, Method],
+    settings: EvaluationSettings,
+    money: Money = DEFAULT_MONEY,
 ) -> EpisodeResult | None:
     """None where only some rows are labelled, as they are not a run of the traffic."""
     if not outcomes.is_complete:
@@ -89,7 +92,7 @@ def score_episodes(
     results = {}
     for name, method in methods.items():
         escalated = [
-            method.play(order, settings.budget, settings.burst).escalated for order in rows
+            method.play(order, settings.budget, settings.burst, money).escalated for order in rows
         ]
         episodes = Episodes.of(rows, bad_drafts, np.where(escalated, bad_enhanced, bad_drafts))
         results[name] = dict(

@@ -18,6 +18,7 @@ TITLES = {
     "fitted_gain": "Fitted gain, no RLlib",
     "untrained": "Veroic, untrained",
     "risk_predictor": "Risk Predictor",
+    "cheapest_first": "Cheapest first",
     "confidence_threshold": "Confidence-Threshold",
     "output_trigger": "Output-Trigger",
     "periodic": "Periodic",

@@ -7,11 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from veroic.control.replay import Metered
+from veroic.data.metering import meter
 from veroic.data.recording import Recording
 from veroic.evaluation.intervals import Floats
-from veroic.evaluation.tokens import Tokens
+from veroic.evaluation.tokens import as_array, enhanced_tokens
 from veroic.evaluation.traffic import Indices
-from veroic.signals.types import PAID_SIGNALS
 from veroic.training.config import TrainingConfig
 from veroic.training.dataset import Dataset, Progress, from_rows
 from veroic.training.weights import draft_weights
@@ -30,7 +31,9 @@ variance of a large weight, and nothing would show the bias of a clipped one.
 class Notes:
     """What a report needs from a row and training does not."""
 
-    tokens: Tokens
+    tokens: Metered
+    is_estimated: bool
+    """Whether an answer's count is missing, so that its length stands in."""
     propensity: float
     shadow: str | None
     has_reference: bool
@@ -39,7 +42,11 @@ class Notes:
     @classmethod
     def of(cls, row: Recording) -> Self:
         return cls(
-            tokens=Tokens.of(row),
+            tokens=meter(row),
+            is_estimated=any(
+                it and None in (it.prompt_tokens, it.completion_tokens)
+                for it in (row.answer("default"), row.answer("enhanced"))
+            ),
             propensity=1.0 if row.propensity is None else row.propensity,
             shadow=row.decision.shadow if row.decision else None,
             has_reference=row.reference is not None,
@@ -63,8 +70,7 @@ class Outcomes:
     """How many rows a row with both labels stands for: its inverse propensity, clipped."""
     draft_tokens: Floats
     enhanced_tokens: Floats
-    paid_tokens: Floats
-    """Rows by `PAID_SIGNALS`."""
+    """Both are rows by prompt and answer."""
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -88,7 +94,7 @@ class Sample:
 
     dataset: Dataset
     notes: list[Notes]
-    undrafted: list[Tokens] = field(default_factory=list)
+    undrafted: list[Notes] = field(default_factory=list)
     """Requests that the small model did not answer. They count only in the costs."""
 
     @classmethod
@@ -97,14 +103,11 @@ class Sample:
     ) -> "Sample":
         """Live rows are put in time order."""
         notes: list[Notes] = []
-        undrafted: list[Tokens] = []
+        undrafted: list[Notes] = []
 
         def noting() -> Iterator[Recording]:
             for row in rows:
-                if row.has_draft:
-                    notes.append(Notes.of(row))
-                else:
-                    undrafted.append(Tokens.of(row))
+                (notes if row.has_draft else undrafted).append(Notes.of(row))
                 yield row
 
         sample = cls(from_rows(noting(), config, progress=progress), notes)
@@ -128,17 +131,17 @@ class Sample:
 
     @property
     def has_token_counts(self) -> bool:
-        tokens = [note.tokens for note in self.notes] + self.undrafted
-        pairs = [it for it in tokens if it.enhanced is not None]
+        notes = self.notes + self.undrafted
+        pairs = [note for note in notes if note.tokens.enhanced is not None]
         return all(
             rows and np.mean([it.is_estimated for it in rows]) <= MAX_ESTIMATED_SHARE
-            for rows in (tokens, pairs)
+            for rows in (notes, pairs)
         )
 
     def undrafted_tokens(self) -> Floats:
         """What the large model takes for each request that has no draft."""
-        tokens = self.undrafted + [note.tokens for note in self.notes]
-        return _enhanced_tokens(tokens, np.ones(len(tokens)))[: len(self.undrafted)]
+        tokens = [note.tokens for note in self.undrafted + self.notes]
+        return enhanced_tokens(tokens, np.ones(len(tokens)))[: len(self.undrafted)]
 
     def tasks(self) -> tuple[list[str], Indices]:
         """The tasks' names, and each row's place among them."""
@@ -163,9 +166,8 @@ class Sample:
             has_f1=~np.isnan(default_f1 + enhanced_f1),
             draft_weight=draft_weights(examples, self.max_weight),
             pair_weight=pair_weight,
-            draft_tokens=np.array([it.draft for it in tokens], float),
-            enhanced_tokens=_enhanced_tokens(tokens, inverse),
-            paid_tokens=np.array([[it.paid.get(n, 0.0) for n in PAID_SIGNALS] for it in tokens]),
+            draft_tokens=as_array(it.draft for it in tokens),
+            enhanced_tokens=enhanced_tokens(tokens, inverse),
         )
 
 
@@ -173,13 +175,3 @@ def _numbered(names: Iterable[str]) -> tuple[list[str], Indices]:
     places: dict[str, int] = {}
     numbers = [places.setdefault(name, len(places)) for name in names]
     return list(places), np.array(numbers)
-
-
-def _enhanced_tokens(tokens: list[Tokens], weights: Floats) -> Floats:
-    """A row with no enhanced answer is charged its prompt and an answer of the usual length."""
-    prompt, draft, enhanced = np.array([(t.prompt, t.draft, t.enhanced) for t in tokens], float).T
-    known = ~np.isnan(enhanced)
-    if not known.any():
-        return np.asarray(np.maximum(prompt, draft))
-    usual = np.average((enhanced - prompt)[known], weights=weights[known])
-    return np.asarray(np.where(known, enhanced, prompt + usual))

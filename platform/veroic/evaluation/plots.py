@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 import numpy as np
@@ -12,7 +12,7 @@ from matplotlib.ticker import FixedLocator, PercentFormatter
 
 from veroic.evaluation.intervals import Estimate
 from veroic.evaluation.lineup import TITLES
-from veroic.evaluation.results import RiskResult, Score, TrafficResult
+from veroic.evaluation.results import Frontier, RiskResult, Score, TrafficResult
 from veroic.evaluation.risk_metrics import NUM_BINS, bin_of
 
 INK, MUTED, FAINT, ACCENT = "#3f4754", "#b9c2d0", "#e6e8ec", "#1d5fd1"
@@ -24,6 +24,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "output_trigger": {"color": "#9a56c4", "marker": "v"},
     "random": {"color": "#8a919d", "linestyle": "--"},
 }
+SPEND_STYLES = STYLES | {"cheapest_first": {"color": "#12907a", "marker": "D"}}
 
 
 def new_axes(xlabel: str, ylabel: str, size: tuple[float, float] = (5.4, 3.7)) -> Axes:
@@ -38,18 +39,32 @@ def new_axes(xlabel: str, ylabel: str, size: tuple[float, float] = (5.4, 3.7)) -
 
 
 def draw_line(axes: Axes, method: str, x: Any, y: Any, label: str | None = None) -> None:
-    style: dict[str, Any] = {"linewidth": 1.4, "markersize": 4} | STYLES[method]
+    style: dict[str, Any] = {"linewidth": 1.4, "markersize": 4} | SPEND_STYLES[method]
     axes.plot(x, y, label=label or TITLES[method], **style)
 
 
-def to_svg(axes: Axes) -> str:
+def to_svg(axes: Axes, legend_at: Literal["upper left", "lower right"] = "upper left") -> str:
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(frameon=False, fontsize=9, labelcolor=INK, loc="upper left")
+        axes.legend(frameon=False, fontsize=9, labelcolor=INK, loc=legend_at)
     figure, text = axes.get_figure(root=True), io.StringIO()
     assert figure is not None
     with matplotlib.rc_context({"svg.hashsalt": "veroic"}):
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
     return text.getvalue()
+
+
+def quality_by_cost(frontier: Frontier, large: Score, measure: str) -> str:
+    axes = new_axes("Total cost, as a share of the all-large bill", f"{measure.capitalize()}, %")
+    for method in frontier.spends[0].methods:
+        scores = [at.methods[method] for at in frontier.spends]
+        costs = [score.cost.relative for score in scores]
+        draw_line(axes, method, costs, [_numbers(score.quality)[0] for score in scores])
+    top = _numbers(large.quality)[0]
+    axes.plot([1], [top], "*", color=INK, markersize=10, label=TITLES["large_only"])
+    label = f"{frontier.kept:.0%} of it"
+    axes.axhline(frontier.kept * top, color=MUTED, linestyle=":", label=label)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return to_svg(axes, legend_at="lower right")
 
 
 def quality_by_budget(result: TrafficResult, measure: str) -> str:

@@ -14,6 +14,7 @@ from veroic.evaluation.intervals import Estimate, Floats, Resampler, weighted_me
 from veroic.evaluation.methods import Passes
 from veroic.evaluation.outcomes import Outcomes
 from veroic.evaluation.results import Cost, Metrics, Quality
+from veroic.evaluation.tokens import PRICES
 
 APGR_SHARES = np.linspace(0, 1, 11)
 Z_SQUARED = 1.96**2
@@ -87,23 +88,26 @@ def cost_of(
     cost_ratio: float,
     *,
     drafts: bool = True,
-    undrafted: Sequence[float] = (),
+    undrafted: Floats | None = None,
 ) -> Cost:
     """`undrafted` are the large-model tokens of requests with no draft, which no method saves."""
-    num_requests, unsaved = len(outcomes) + len(undrafted), sum(undrafted)
-    draft = float(outcomes.draft_tokens.sum()) / num_requests if drafts else 0.0
-    paid = float((passes.bought * outcomes.paid_tokens).sum()) / num_requests
-    enhanced = float(passes.escalated @ outcomes.enhanced_tokens + unsaved) / num_requests
-    large_only = float(outcomes.enhanced_tokens.sum() + unsaved) / num_requests or 1.0
+    undrafted = np.zeros((0, 2)) if undrafted is None else undrafted
+    num_requests, unsaved = len(outcomes) + len(undrafted), undrafted.sum(axis=0)
+    draft, paid = outcomes.draft_tokens.sum(axis=0) * drafts, passes.paid_tokens.sum(axis=0)
+    enhanced = passes.escalated @ outcomes.enhanced_tokens + unsaved
+    large_only = outcomes.enhanced_tokens.sum(axis=0) + unsaved
+    bill = float(large_only @ PRICES) or 1.0
+    spent = float((paid / cost_ratio + enhanced) @ PRICES) / bill
     return Cost(
         rate=float(passes.escalated.mean()),
-        paid_rate=float(passes.bought.max(axis=1).mean()),
+        paid_rate=float(passes.bought.mean()),
         enhanced_calls_saved=float((1 - passes.escalated).sum()) / num_requests,
-        draft_tokens=draft,
-        paid_tokens=paid,
-        enhanced_tokens=enhanced,
-        enhanced_tokens_saved=max(0.0, 1 - enhanced / large_only),
-        relative=((draft + paid) / cost_ratio + enhanced) / large_only,
+        draft_tokens=float(draft.sum()) / num_requests,
+        paid_tokens=float(paid.sum()) / num_requests,
+        enhanced_tokens=float(enhanced.sum()) / num_requests,
+        enhanced_tokens_saved=max(0.0, 1 - float(enhanced.sum() / (large_only.sum() or 1.0))),
+        spent=spent,
+        relative=spent + float(draft @ PRICES) / cost_ratio / bill,
     )
 
 

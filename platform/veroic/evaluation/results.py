@@ -33,7 +33,7 @@ class Data(Struct):
     shadow: str | None
     cost_ratio: float
     tokens_are_estimated: bool
-    """Whether some rows lack token counts. Where many do, no `Cost` has figures for tokens."""
+    """Whether some rows lack token counts. Where many do, only `Frontier` has costs."""
 
 
 class Cost(Struct):
@@ -47,8 +47,10 @@ class Cost(Struct):
     enhanced_tokens: float | None = None
     """The three token counts are means a request, prompts included."""
     enhanced_tokens_saved: float | None = None
+    spent: float | None = None
+    """What escalations and paid signals cost, over large only's bill."""
     relative: float | None = None
-    """All tokens, weighted by the cost ratio, over those of large only."""
+    """The total cost, with the drafts, over large only's bill."""
 
 
 class Quality(Struct):
@@ -71,6 +73,23 @@ class BudgetResult(Struct):
     methods: dict[str, Score]
     rows_to_settle: int | None
     """Rows like these that would settle what this budget buys. Null if none of them would."""
+
+
+class SpendResult(Struct):
+    spend: float
+    methods: dict[str, Score]
+
+
+class Frontier(Struct):
+    """Quality against total cost, under `spend` alone, on the headline traffic."""
+
+    spends: list[SpendResult]
+    """From 0 up."""
+    kept: float
+    least: SpendResult | None
+    """The least spend at which Veroic keeps that share of large only's quality, if any does."""
+    is_from_lengths: bool
+    """Whether the costs rest on the texts' lengths, as many rows have no token counts."""
 
 
 class RiskResult(Struct):
@@ -113,6 +132,7 @@ class Report(Struct, kw_only=True):
     config: Json
     settings: Json
     data: Data
+    frontier: Frontier
     traffic: dict[Traffic, TrafficResult]
     """The first is the headline."""
     episodes: EpisodeResult | None

@@ -9,14 +9,22 @@ from msgspec import structs
 
 from veroic.control.bundle import Bundle
 from veroic.errors import VeroicError
-from veroic.evaluation import lineup, quality
+from veroic.evaluation import frontier, lineup, quality
 from veroic.evaluation.config import EvaluationSettings
 from veroic.evaluation.description import describe, metric_of, ranking_warnings, warnings_for
 from veroic.evaluation.folds import split, split_to_train, training
 from veroic.evaluation.horizon import score_episodes
-from veroic.evaluation.methods import Method, Passes
+from veroic.evaluation.methods import Method, Money, Passes, Served
 from veroic.evaluation.outcomes import Outcomes, Sample
-from veroic.evaluation.results import BudgetResult, Cost, Report, Score, TaskResult, TrafficResult
+from veroic.evaluation.results import (
+    BudgetResult,
+    Cost,
+    Frontier,
+    Report,
+    Score,
+    TaskResult,
+    TrafficResult,
+)
 from veroic.evaluation.risk_metrics import score_risks
 from veroic.evaluation.traffic import Indices, Traffic, draw_orders
 from veroic.training.config import TrainingConfig
@@ -50,7 +58,7 @@ def evaluate(
         )
     data = describe(sample, outcomes, settings.cost_ratio)
     (_, tasks), kinds = sample.tasks(), _traffic_kinds(sample)
-    num_steps = len(kinds) * ((0 if bundle else 2 * len(folds)) + len(settings.budgets)) + 1
+    num_steps = len(kinds) * ((0 if bundle else 2 * len(folds)) + len(settings.budgets)) + 2
     steps = itertools.count(1)
 
     def advance() -> None:
@@ -62,8 +70,9 @@ def evaluate(
             given = lineup.as_given(dataset, bundle, structs.replace(bundle, actor=None))
             bundles = dict.fromkeys(kinds, given)
         else:
+            budget = 1.0 if settings.is_spend_alone else settings.budget
             train = stack.enter_context(
-                training(config, budget=settings.budget, rllib=settings.rllib)
+                training(config, budget=budget, spend=settings.spend, rllib=settings.rllib)
             )
             bundles = {
                 kind: lineup.cross_validate(
@@ -81,7 +90,9 @@ def evaluate(
         scorer = _Scorer(sample, outcomes, settings, data.cost_ratio)
         traffic[kind] = scorer.score(methods, orders, advance)
         if kind == kinds[0]:
-            episodes = score_episodes(outcomes, methods, settings)
+            by_spend = scorer.frontier(methods["veroic"], orders)
+            advance()
+            episodes = score_episodes(outcomes, methods, settings, scorer.money)
             advance()
     return Report(
         recordings=list(recordings),
@@ -89,6 +100,7 @@ def evaluate(
         config=config.model_dump(mode="json", exclude={"signals": {"patterns"}}),
         settings=settings.model_dump(mode="json"),
         data=data,
+        frontier=by_spend,
         traffic=traffic,
         episodes=episodes,
         warnings=ranking_warnings(traffic[kinds[0]]) + warnings_for(sample, data, bundle),
@@ -108,8 +120,28 @@ class _Scorer:
     ) -> None:
         self._sample, self._outcomes = sample, outcomes
         self._settings, self._cost_ratio = settings, cost_ratio
-        self._undrafted = sample.undrafted_tokens().tolist()
+        self._undrafted = sample.undrafted_tokens()
         self._has_token_counts = sample.has_token_counts
+        self.money = Money(None if settings.is_spend_alone else settings.spend, cost_ratio)
+
+    def frontier(self, served: Method, orders: Sequence[Indices]) -> Frontier:
+        settings, tenants = self._settings, self._outcomes.tenants
+
+        def score(methods: Mapping[str, Method], spend: float) -> dict[str, Score]:
+            money = Money(spend, self._cost_ratio)
+            passes = {
+                name: Passes.of(
+                    method, orders if spend else orders[:1], tenants, 1, settings.burst, money
+                )
+                for name, method in methods.items()
+            }
+            return self._scores(passes, may_estimate=True)
+
+        assert isinstance(served, Served)
+        methods = frontier.contenders(served, np.random.default_rng(settings.seed))
+        return frontier.trace(
+            methods, settings.spends, score, is_from_lengths=not self._has_token_counts
+        )
 
     def score(
         self, methods: Mapping[str, Method], orders: Sequence[Indices], advance: Callable[[], None]
@@ -126,6 +158,7 @@ class _Scorer:
                     outcomes.tenants,
                     budget,
                     settings.burst,
+                    self.money,
                 )
                 for name, method in methods.items()
                 if budget == settings.budget or name not in lineup.ABLATIONS
@@ -149,15 +182,17 @@ class _Scorer:
             tasks=self._tasks(main),
         )
 
-    def _scores(self, passes: Mapping[str, Passes]) -> dict[str, Score]:
+    def _scores(
+        self, passes: Mapping[str, Passes], *, may_estimate: bool = False
+    ) -> dict[str, Score]:
         shares = {name: it.escalated for name, it in passes.items()}
         qualities = quality.qualities(self._outcomes, shares, self._settings.seed)
         return {
-            name: Score(**structs.asdict(qualities[name]), cost=self._cost(name, it))
+            name: Score(**structs.asdict(qualities[name]), cost=self._cost(name, it, may_estimate))
             for name, it in passes.items()
         }
 
-    def _cost(self, name: str, passes: Passes) -> Cost:
+    def _cost(self, name: str, passes: Passes, may_estimate: bool) -> Cost:
         cost = quality.cost_of(
             passes,
             self._outcomes,
@@ -165,7 +200,7 @@ class _Scorer:
             drafts=name != "large_only",
             undrafted=self._undrafted,
         )
-        if self._has_token_counts:
+        if self._has_token_counts or may_estimate:
             return cost
         return Cost(cost.rate, cost.paid_rate, cost.enhanced_calls_saved)
 

@@ -20,12 +20,10 @@ def summary(report: Report) -> Group:
         f"small only {show.percent(ends['small_only'].quality)}, "
         f"large only {show.percent(ends['large_only'].quality)}.",
     ]
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
     headings = ("Budget", "Escalated", data.measure.capitalize(), "Gain: Veroic", "Untrained")
     has_tokens = ends["veroic"].cost.enhanced_tokens is not None
     saved = "Large tokens saved" if has_tokens else "Large calls saved"
-    for heading in (*headings, "Random", saved):
-        table.add_column(heading, justify="right", max_width=10)
+    table = _table(*headings, "Random", saved)
     for at in result.budgets:
         veroic = at.methods["veroic"]
         cost = veroic.cost
@@ -47,4 +45,32 @@ def summary(report: Report) -> Group:
         *filter(None, [show.rows_needed(report)]),
         *(f"Note: {warning}" for warning in report.warnings),
     ]
-    return Group(Text("\n".join(lines)), table, Text("\n".join(notes)))
+    return Group(
+        Text("\n".join([*lines, show.least_cost(report)])),
+        _by_spend(report),
+        Text(show.cost_basis(report)),
+        table,
+        Text("\n".join(notes)),
+    )
+
+
+def _by_spend(report: Report) -> Table:
+    headings = ("Spend", "Total cost", "Escalated", report.data.measure.capitalize())
+    table = _table(*headings, "Gain: Veroic", "Cheapest first", "Random")
+    for at in report.frontier.spends:
+        veroic = at.methods["veroic"]
+        table.add_row(
+            show.budget(at.spend),
+            show.share(veroic.cost.relative),
+            show.share(veroic.cost.rate),
+            show.percent(veroic.quality),
+            *(show.points(at.methods[it].gain) for it in ("veroic", "cheapest_first", "random")),
+        )
+    return table
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0, 0, 1))
+    for heading in headings:
+        table.add_column(heading, justify="right", max_width=10)
+    return table

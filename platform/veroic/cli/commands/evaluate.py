@@ -18,8 +18,15 @@ def evaluate(
     ] = None,
     config: TrainingPreset = "default",
     budget: Annotated[
-        float, typer.Option(help="For training, and for tables that show a single budget.")
-    ] = 0.05,
+        float | None,
+        typer.Option(
+            help="For training, and for tables that show a single budget.", show_default="0.05"
+        ),
+    ] = None,
+    spend: Annotated[
+        float | None,
+        typer.Option(help="A share of the all-large bill to train for and to report on."),
+    ] = None,
     burst: Annotated[float, typer.Option(help="The most credits that can be saved up.")] = 10,
     folds: Annotated[int, typer.Option(help="Of the cross-validation; raised for few rows.")] = 5,
     orders: Annotated[int, typer.Option(help="How many orders of the rows to average.")] = 5,
@@ -37,7 +44,7 @@ def evaluate(
     judge: JudgeEngine = None,
     judge_model: ModelName = None,
 ) -> None:
-    """Report what each budget buys, beside the baselines, on rows that training never saw."""
+    """Report what each spend and budget buys, beside the baselines, on held-out rows."""
     import sys
 
     from rich.console import Console
@@ -54,7 +61,9 @@ def evaluate(
     from veroic.evaluation.summary import summary
     from veroic.training.config import load_config
 
-    options = {"budget": budget, "burst": burst, "folds": folds, "orders": orders, "seed": seed}
+    options = {"spend": spend, "burst": burst, "folds": folds, "orders": orders, "seed": seed}
+    if budget is not None:
+        options["budget"] = budget
     settings = EvaluationSettings.parse(
         options | {"rllib": rllib, "cost_ratio": cost_ratio}, origin="veroic evaluate"
     )
