@@ -49,7 +49,11 @@ def least_cost(report: Report) -> str:
     if frontier.least is None:
         if any(at.methods["veroic"].kept is None for at in frontier.spends):
             return f"These rows cannot tell what it costs to keep {goal}."
-        return f"No spend keeps {goal}."
+        most = frontier.spends[-1].methods["veroic"]
+        return (
+            f"No spend keeps {goal}, as drafts worth less than min_gain never escalate. The most "
+            f"is {percent(most.kept)}%, for {share(most.cost.relative)} of the all-large bill."
+        )
     spend, score = frontier.least.spend, frontier.least.methods["veroic"]
     setting = f"--spend {spend:g}" if spend else "the small model alone"
     return (

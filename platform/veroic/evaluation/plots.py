@@ -54,7 +54,9 @@ def to_svg(axes: Axes, legend_at: Literal["upper left", "lower right"] = "upper 
 
 
 def quality_by_cost(frontier: Frontier, large: Score, measure: str) -> str:
-    axes = new_axes("Total cost, as a share of the all-large bill", f"{measure.capitalize()}, %")
+    axes = new_axes(
+        "Total cost, as a share of the all-large bill", f"{measure.capitalize()}, %", (10.8, 4.0)
+    )
     for method in frontier.spends[0].methods:
         scores = [at.methods[method] for at in frontier.spends]
         costs = [score.cost.relative for score in scores]
