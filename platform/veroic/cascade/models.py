@@ -100,8 +100,10 @@ class Models:
         request, draft = turn.chat.body, turn.completions["default"].drafts[0]
         meter = self._meter(turn, "default" if signal == SELF_CONSISTENCY else "verifier")
         turn.signal_meters.append(meter)
+        deadline = asyncio.get_running_loop().time() + self._settings.timeouts.paid_seconds
+        turn.paid_deadline = turn.paid_deadline or deadline
         with suppress(EngineError, TimeoutError):
-            async with asyncio.timeout(self._settings.timeouts.paid_seconds):
+            async with asyncio.timeout_at(turn.paid_deadline):
                 if signal == SELF_CONSISTENCY:
                     texts, usage = await evidence.draw_samples(
                         meter,

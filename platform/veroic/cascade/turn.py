@@ -51,6 +51,8 @@ class Turn:
     samples: list[str] = field(default_factory=list)
     verifier: float | None = None
     bought: Purchases = field(default_factory=dict)
+    paid_deadline: float | None = None
+    """For all its purchases together, on the event loop's clock."""
     calls: dict[Route, Call] = field(default_factory=dict)
     completions: dict[Route, Completion] = field(default_factory=dict)
     tokens: dict[str, Usage] = field(default_factory=dict)
