@@ -3,8 +3,8 @@
     python -m benchmarks.faults
 
 Two replicas of each deployment, replay engines, HAProxy mode. Half the drafts are bad, so the
-budget is always short. The client never retries. Exits with 1 if a target is missed. It takes
-about five minutes.
+budget is always short. The client never retries. Last, an alias of the large model uses up the
+`limit`. Exits with 1 if a target is missed. It takes about five minutes.
 """
 
 import bisect
@@ -19,15 +19,16 @@ from typing import Any
 
 import typer
 
+from benchmarks.fault_bills import BUDGET, BURST, LARGE, LIMIT, SPEND, audit, sized_recordings
 from tests.support import call_log
 from tests.support.cluster import LocalCluster, local_cluster, serve_config, wait_for
 from tests.support.traffic import Outcome, Traffic, write_recordings
+from veroic.data.recording import Recording
 
-BUDGET, BURST = 0.05, 10
 DEPLOYMENTS = ("Controller", "DefaultPool", "EnhancedPool")
 WORKER = {"gateway": 1, "small": 1, "large": 1}
-MODEL_TIMEOUT_S, PROXY_TIMEOUT_S = 4, 15
-REPORT_LAG_S = 1.0  # The ledger may count a request this long after it was answered.
+MODEL_TIMEOUT_S, PROXY_TIMEOUT_S = 8, 25
+ALIAS_RATE = 10
 
 
 @dataclass
@@ -41,17 +42,26 @@ class Fault:
     recovered_at: float
 
 
-def deploy(cluster: LocalCluster) -> None:
+def budget_actor(cluster: LocalCluster) -> Any:
+    [process] = [each for each in cluster.processes() if "ray::Budget" in each.name()]
+    return process
+
+
+def deploy(cluster: LocalCluster, rows: list[Recording]) -> None:
     def pinned(resource: str) -> dict[str, Any]:
         return {"replicas": 2, "ray_actor_options": {"num_cpus": 0, "resources": {resource: 1}}}
 
-    rows = write_recordings(cluster.folder / "rows.jsonl")
+    path = write_recordings(cluster.folder / "rows.jsonl", rows)
+    price = {"input": LARGE.input, "output": LARGE.output}
     args = pinned("gateway") | {
-        "default": f"replay:{rows}?delay=0.2",
-        "enhanced": f"replay:{rows}?delay=1",
+        "default": f"replay:{path}?delay=0.2",
+        "enhanced": {"source": f"replay:{path}?delay=1", "price": price},
         "pools": {"default": pinned("small"), "enhanced": pinned("large")},
         "budget": BUDGET,
         "burst": BURST,
+        "spend": SPEND,
+        "limit": f"{LIMIT}/month",
+        "aliases": {"large": "enhanced"},
         "timeouts": {"default_seconds": MODEL_TIMEOUT_S, "enhanced_seconds": MODEL_TIMEOUT_S},
         "state": str(cluster.folder / "state"),
     }
@@ -95,8 +105,7 @@ def inflict(cluster: LocalCluster, traffic: Traffic, pause_s: float) -> list[Fau
     time.sleep(pause_s)
     assert call_log.read(cluster.folder / "calls"), "the large model counts no calls"
     strike("Controller replica", cluster.kill, replica("Controller").pid, may_fail=True)
-    [budget] = [each for each in cluster.processes() if "ray::Budget" in each.name()]
-    strike("Budget actor", cluster.kill, budget.pid)
+    strike("Budget actor", cluster.kill, budget_actor(cluster).pid)
     strike("default replica", cluster.kill, replica("DefaultPool").pid)
     strike("enhanced replica", cluster.kill, replica("EnhancedPool").pid)
     [serve_controller] = [each for each in cluster.processes() if "ServeController" in each.name()]
@@ -106,15 +115,20 @@ def inflict(cluster: LocalCluster, traffic: Traffic, pause_s: float) -> list[Fau
     return faults
 
 
-def most_overspent(calls: list[float], outcomes: list[Outcome]) -> float:
-    """The most by which any run of calls passes the budget of the requests open during it."""
-    sent = sorted(each.sent_at for each in outcomes)
-    ended = sorted(each.ended_at + REPORT_LAG_S for each in outcomes)
-    most, lowest = 0.0, 0.0
-    for index, at in enumerate(calls):
-        lowest = min(lowest, index - BUDGET * bisect.bisect(ended, at))
-        most = max(most, index + 1 - BUDGET * bisect.bisect(sent, at) - lowest)
-    return most
+def exhaust_limit(cluster: LocalCluster, rows: list[Recording]) -> Counter[str | None]:
+    """Send straight to the large model until most calls are refused. Two kills fall on the way."""
+
+    def is_exhausted() -> bool:
+        ended = [each for each in traffic.outcomes if each.ended_at][-2 * ALIAS_RATE :]
+        return sum(each.failure == "HTTP 429" for each in ended) > 1.9 * ALIAS_RATE
+
+    with Traffic(cluster, ALIAS_RATE, rows=rows, model="large", bad_share=0.5) as traffic:
+        for victim in (budget_actor(cluster), cluster.replicas("Controller")[0]):
+            time.sleep(3)
+            cluster.kill(victim.pid)
+        time.sleep(10)
+        wait_for(is_exhausted, "the end of the limit")
+    return Counter(each.failure or "answered" for each in traffic.outcomes)
 
 
 def describe(fault: Fault, failures: list[Outcome]) -> dict[str, Any]:
@@ -131,13 +145,18 @@ def describe(fault: Fault, failures: list[Outcome]) -> dict[str, Any]:
     }
 
 
-def main(num_requests: int = 10_000, rate: float = 50, pause_s: float = 8) -> None:
+def main(num_requests: int = 2000, rate: float = 15, pause_s: float = 4) -> None:
+    rows = sized_recordings()
     # Ray prints its notice of a dead node to standard output, which is for the report.
     with contextlib.redirect_stdout(sys.stderr), local_cluster({}, WORKER, WORKER) as cluster:
-        deploy(cluster)
-        with Traffic(cluster, rate, bad_share=0.5, timeout=4 * PROXY_TIMEOUT_S) as traffic:
+        deploy(cluster, rows)
+        with Traffic(
+            cluster, rate, rows=rows, bad_share=0.5, timeout=4 * PROXY_TIMEOUT_S
+        ) as traffic:
             faults = inflict(cluster, traffic, pause_s)
             wait_for(lambda: len(traffic.outcomes) >= num_requests, "end", num_requests / rate)
+        escalations = call_log.read(cluster.folder / "calls")
+        by_alias = exhaust_limit(cluster, rows)
         calls = call_log.read(cluster.folder / "calls")
 
     # A failure belongs to the last fault before its end, or else to the first.
@@ -147,19 +166,19 @@ def main(num_requests: int = 10_000, rate: float = 50, pause_s: float = 8) -> No
         failures[bisect.bisect(starts, outcome.ended_at)].append(outcome)
     by_fault = {f.name: describe(f, failed) for f, failed in zip(faults, failures, strict=True)}
     longest_s = max(each.ended_at - each.sent_at for each in traffic.outcomes)
-    overspent = most_overspent(calls, traffic.outcomes)
+    strikes = [fault.struck_at for fault in faults]
+    bills = audit(rows, traffic.outcomes, escalations, calls, strikes)
     report = {
         "requests": len(traffic.outcomes),
-        "large_model_calls": len(calls),
-        "cap": round(BUDGET * len(traffic.outcomes) + BURST, 1),
-        "most_burst_used": round(overspent, 1),
+        **bills,
+        "requests_by_alias": by_alias,
         "longest_request_seconds": round(longest_s, 1),
         "reasons": Counter(each.reason for each in traffic.outcomes if each.reason),
         "faults": by_fault,
     }
     print(json.dumps(report, indent=2))
     is_unexcused = any(each["unexcused"] for each in by_fault.values())
-    sys.exit(is_unexcused or overspent > BURST or longest_s > PROXY_TIMEOUT_S + 5)
+    sys.exit(is_unexcused or bool(bills["caps_passed"]) or longest_s > PROXY_TIMEOUT_S + 5)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,12 @@ def question(number):
     return [{"role": "user", "content": f"What is {number} plus {number}?"}]
 
 
-def write_recordings(path):
+def write_recordings(path, rows=None):
+    path.write_bytes(msgspec.json.Encoder().encode_lines(rows or recordings()))
+    return path
+
+
+def recordings():
     """Drafts of even numbers are right and sure. Those of odd numbers are cut off and unsure."""
     chance = random.Random(0)
     rows = []
@@ -38,13 +43,13 @@ def write_recordings(path):
                 enhanced=Attempt(model="large", text=answer, correct=True),
             )
         )
-    path.write_bytes(msgspec.json.Encoder().encode_lines(rows))
-    return path
+    return rows
 
 
 @dataclass
 class Outcome:
     sent_at: float
+    number: int
     ended_at: float | None = None
     route: str | None = None
     reason: str | None = None
@@ -54,7 +59,18 @@ class Outcome:
 class Traffic:
     """Sends `rate` requests a second, however slow the answers, and never retries one."""
 
-    def __init__(self, cluster, rate, *, bad_share=0.0, streamed_share=0.25, timeout=120):
+    def __init__(
+        self,
+        cluster,
+        rate,
+        *,
+        bad_share=0.0,
+        streamed_share=0.25,
+        timeout=120,
+        rows=None,
+        model="veroic",
+    ):
+        self._rows, self._model = rows or recordings(), model
         self.bad_share = bad_share
         self.outcomes = []
         self._url = f"{cluster.url}/v1/chat/completions"
@@ -93,8 +109,8 @@ class Traffic:
     async def _ask(self, session):
         number = self._chance.randrange(0, NUM_ROWS, 2) + (self._chance.random() < self.bad_share)
         stream = self._chance.random() < self._streamed_share
-        body = {"model": "veroic", "messages": question(number), "stream": stream}
-        self.outcomes.append(outcome := Outcome(time.time()))
+        body = {"model": self._model, "messages": self._rows[number].messages, "stream": stream}
+        self.outcomes.append(outcome := Outcome(time.time(), number))
         try:
             async with session.post(self._url, json=body) as reply:
                 content = await reply.read()
