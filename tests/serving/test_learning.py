@@ -5,17 +5,25 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
+from msgspec import structs
 from typer.testing import CliRunner
 
 from tests.support.bundles import sums, write_bundle, write_rows
 from tests.support.drafts import BAD, GOOD, LARGE, ask, at_once, stream, text_of, verdict
 from tests.support.gateway import wait_until
 from tests.support.in_process import in_process
-from tests.support.upstream import Reply
+from tests.support.upstream import PROMPT_TOKENS, Reply
 from veroic.cli.main import app
-from veroic.control.bundle import save_bundle
+from veroic.control.bundle import Bundle, save_bundle
+from veroic.control.decider import Decider, Stream
+from veroic.control.inquiry import Inquiry, Source
+from veroic.control.network import Layer
 from veroic.data.recordings import read_recordings
+from veroic.engines.evidence import SAMPLE_SEED
+from veroic.signals.signal_set import SignalSet, SignalSettings
+from veroic.text.chat import Draft
 from veroic.training.config import load_config
 from veroic.training.dataset import from_rows
 from veroic.training.fit import fit
@@ -100,6 +108,26 @@ def test_paid_signals_are_bought_within_their_cap_and_reported(tmp_path):
         assert all((name in it["signals"]) == (name in it["tokens"]) for it in bought)
         used = (it["tokens"].get(name, {}).values() for it in bought)
         assert tokens.get(name, 0) == sum(map(sum, used))
+
+
+def test_samples_are_drawn_one_at_a_time_and_a_failure_ends_them(tmp_path, small, large):
+    # Each sample says little, and the price is close, so that more than one is wanted.
+    urns = Layer(np.zeros((1, 8)), np.log([60, 60, 40, 40, 40, 40, 60, 60]))
+    inquiry = Inquiry((Source("self_consistency", 4, (0.5,), urns),), 3)
+    bundle = structs.replace(Bundle.prior(), inquiry=inquiry)
+    request, draft = {"messages": [{"role": "user", "content": "Who?"}]}, Draft("Ada Lovelace.")
+    worth = (
+        Decider(bundle).assess(Stream(), SignalSet(SignalSettings()).measure(request, draft)).worth
+    )
+    pricing = structs.replace(bundle.pricing, frozen=worth)
+    save_bundle(structs.replace(bundle, pricing=pricing), str(tmp_path / "bundle"))
+    texts = (draft.text, draft.text, "Nobody knows.")
+    small.script(*(Reply(text, logprobs=None) for text in texts), Reply(status=500))
+    with in_process(small, large, bundle=str(tmp_path / "bundle"), spend=1) as gateway:
+        report = ask(gateway.client, **request).veroic
+    assert [call.body["seed"] - SAMPLE_SEED for call in small.calls[1:]] == [0, 1, 2]
+    assert report["signals"]["self_consistency"] == 0.5
+    assert report["tokens"]["self_consistency"]["prompt_tokens"] == 2 * PROMPT_TOKENS
 
 
 def test_no_samples_are_bought_for_a_draft_without_text(tmp_path, small, large):

@@ -37,7 +37,7 @@ def fit_source(name: str, examples: Sequence[Example], free: Sequence[Evidence])
     if not cuts:
         return None
     levels = (np.searchsorted(cuts, row, side="right") for row in scores)
-    counts = np.array([np.bincount(row, minlength=len(cuts) + 1) for row in levels])
+    counts = np.array([np.bincount(row, minlength=len(cuts) + 1) for row in levels], float)
     max_count = min(int(np.quantile(counts.sum(axis=1), 0.9)), MAX_PURCHASES)
     return Source(name, max_count, tuple(cuts), _fit_urns(counts, examples, free))
 
@@ -64,7 +64,7 @@ def _fit_urns(counts: Array, examples: Sequence[Example], free: Sequence[Evidenc
 
     def to_weights(steps: Array) -> Array:
         parts = steps.reshape(shape) * _DEVIATIONS[:, None]
-        return (parts @ _SHARING).reshape(len(parts), -1)
+        return np.reshape(parts @ _SHARING, (len(parts), -1))
 
     def objective(steps: Array) -> tuple[float, Array]:
         urns = np.exp((design @ to_weights(steps)).clip(-20, 20)).reshape(*counts.shape, -1)

@@ -100,7 +100,7 @@ class EscalationModule(TorchRLModule, ValueFunctionAPI):
         return {Columns.ACTION_DIST_INPUTS: torch.cat([routes.log_softmax(dim=1), purchases], 1)}
 
     def _offers(self, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        offers = observations[:, OFFERS].unflatten(1, (-1, OFFER_SIZE))
+        offers = observations[:, OFFERS].reshape(len(observations), -1, OFFER_SIZE)
         return offers[..., 0], offers[..., 1:]
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
