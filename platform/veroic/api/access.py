@@ -1,6 +1,7 @@
 """Who is calling, and how much they may send."""
 
 import asyncio
+import zlib
 from collections.abc import Mapping
 
 from starlette.types import Receive
@@ -13,16 +14,20 @@ from veroic.environment import ADMIN_KEY_VARIABLE
 
 RawHeaders = Mapping[bytes, bytes]
 
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+
 
 def authenticate(coordinator: CoordinatorClient, headers: RawHeaders) -> tuple[Tenant, bool]:
     """The caller's tenant, and whether the key is the admin's."""
     keyring = coordinator.directives.keyring
     scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
     key_digest = digest(key.strip()) if keyring.owners and scheme.lower() == b"bearer" else b""
+    if key_digest not in keyring.owners and (other := headers.get(b"x-api-key")):
+        key, key_digest = other, digest(other.strip())
     name = keyring.owners.get(key_digest, DEFAULT_TENANT if keyring.is_open else None)
     if name is None:
         problem = "this API key is not valid" if key else "no API key was given"
-        message = f"{problem}; send yours as `Authorization: Bearer KEY`"
+        message = f"{problem}; send yours as `Authorization: Bearer KEY` or `x-api-key: KEY`"
         raise ApiError(401, message, code="invalid_api_key")
     return coordinator.tenants[name], key_digest == keyring.admin_digest
 
@@ -48,7 +53,29 @@ async def read_body(
                 pieces.append(message.get("body", b""))
                 size += len(pieces[-1])
                 if not message.get("more_body") and size <= max_bytes:
-                    return b"".join(pieces)
+                    return _decompress(b"".join(pieces), headers, max_bytes)
     except TimeoutError:
         raise ApiError(408, "the request's body did not arrive in time") from None
-    raise ApiError(413, f"the body is larger than {max_bytes} bytes", code="request_too_large")
+    raise _too_large(max_bytes)
+
+
+def _decompress(body: bytes, headers: RawHeaders, max_bytes: int) -> bytes:
+    encoding = headers.get(b"content-encoding", b"").lower()
+    if encoding in (b"br", b"zstd", b"compress"):
+        raise ApiError(415, f"a {encoding.decode()} body cannot be read: send it plain or as gzip")
+    if encoding not in (b"gzip", b"x-gzip", b"deflate"):
+        return body
+    reader = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        body = reader.decompress(body, max_bytes + 1)
+    except zlib.error as error:
+        raise ApiError(400, f"the body is not valid {encoding.decode()}: {error}") from None
+    if len(body) > max_bytes:
+        raise _too_large(max_bytes)
+    if not reader.eof or reader.unused_data:
+        raise ApiError(400, f"the body is not one whole {encoding.decode()} stream")
+    return body
+
+
+def _too_large(max_bytes: int) -> ApiError:
+    return ApiError(413, f"the body is larger than {max_bytes} bytes", code="request_too_large")

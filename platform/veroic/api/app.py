@@ -13,11 +13,13 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from veroic.api.access import RawHeaders, authenticate, authenticate_admin, read_body
+from veroic.api.chat import CHAT
 from veroic.api.chat_endpoint import ChatEndpoint
 from veroic.api.client import BundleFiles
 from veroic.api.dashboard import dashboard_page
-from veroic.api.errors import error_body, error_headers
+from veroic.api.errors import error_headers
 from veroic.api.origins import OriginPolicy
+from veroic.api.protocols import PROTOCOLS, spoken_by
 from veroic.cascade.request import convert, decode_body
 from veroic.cascade.runtime import Runtime
 from veroic.control.policy import Routing
@@ -29,11 +31,15 @@ from veroic.text.chat import Json
 
 T = TypeVar("T")
 
-CHAT_PATH = "/v1/chat/completions"
 EXPOSED_HEADERS = ("x-veroic-route", "x-veroic-reason", "x-veroic-risk", "retry-after")
 MAX_BUNDLE_BYTES = 64 << 20
 MAX_SMALL_BODY_BYTES = 1 << 16
-SUPPORTED = "POST /v1/chat/completions, GET /v1/models, POST /v1/feedback and GET /v1/status"
+SUPPORTED = (
+    "".join(f"POST {protocol.path}, " for protocol in PROTOCOLS)
+    + "GET /v1/models, POST /v1/feedback and GET /v1/status"
+)
+
+_BY_PATH = {protocol.path: protocol for protocol in PROTOCOLS}
 
 
 class FeedbackRequest(Struct):
@@ -64,7 +70,8 @@ class _Api(FastAPI):
             allow_private_network=True,
             expose_headers=EXPOSED_HEADERS,
         )
-        for path in (CHAT_PATH, "/pools/{role}" + CHAT_PATH):
+        # The router sees an API's own path only with another method, which it refuses.
+        for path in (*_BY_PATH, "/pools/{role}" + CHAT.path):
             self.router.routes.append(Route(path, self._chat, methods=["POST"]))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -76,15 +83,15 @@ class _Api(FastAPI):
         if self._coordinator.directives.keyring.is_open and (
             error := self._origins.refusal(host, origin)
         ):
-            await _json(error_body(error), error.status)(scope, receive, send)
+            await _refusal(scope, error)(scope, receive, send)
         elif self._origins.shares_with(origin):
             await self._route_with_cors(scope, receive, send)
         else:
             await self._route(scope, receive, send)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") == CHAT_PATH and scope.get("method") == "POST":
-            await self._chat(scope, receive, send)
+        if scope["method"] == "POST" and (protocol := _BY_PATH.get(_path(scope))):
+            await self._chat.serve(protocol, dict(scope["headers"]), receive, send)
         else:
             await super().__call__(scope, receive, send)
 
@@ -191,13 +198,25 @@ async def _explain(request: Request, error: Exception) -> Response:
         error = ApiError(503, "the Budget actor is away: retry shortly. Drafts are still served")
     elif not isinstance(error, ApiError):
         error = ApiError(400, str(error))
-    return _json(error_body(error), error.status, error_headers(error))
+    return _refusal(request.scope, error)
+
+
+def _refusal(scope: Scope, error: ApiError) -> Response:
+    protocol = spoken_by(_path(scope), dict(scope["headers"]))
+    return _json(protocol.error_body(error), error.status, error_headers(error))
 
 
 async def _read(runtime: Runtime, request: Request, shape: type[T], max_bytes: int) -> T:
     max_seconds = runtime.settings.timeouts.upload_seconds
     body = await read_body(_headers(request), request.receive, max_bytes, max_seconds)
     return convert(decode_body(body), shape)
+
+
+def _path(scope: Scope) -> str:
+    """Below the route prefix, as the router reads it."""
+    path: str = scope["path"]
+    root = scope.get("root_path")
+    return path[len(root) :] if root and path.startswith(root + "/") else path
 
 
 def _headers(request: Request) -> RawHeaders:

@@ -1,4 +1,4 @@
-"""`POST /v1/chat/completions`, as plain ASGI, since it is the hot path."""
+"""The one endpoint behind every API, as plain ASGI, since it is the hot path."""
 
 import re
 from contextlib import aclosing
@@ -7,33 +7,27 @@ import msgspec
 from starlette.types import Receive, Scope, Send
 
 from veroic.api.access import RawHeaders, authenticate, authenticate_admin, read_body
-from veroic.api.errors import error_body, error_headers
+from veroic.api.chat import CHAT
+from veroic.api.errors import error_headers
+from veroic.api.event_stream import EventStream, HeaderList
+from veroic.api.protocol import Protocol, Reply
 from veroic.background import log_failure
 from veroic.cascade.events import Done, Started
-from veroic.cascade.reply import ChatReply
-from veroic.cascade.request import parse_chat_request
+from veroic.cascade.request import decode_body
 from veroic.cascade.runtime import Runtime
 from veroic.cascade.turn import Turn
 from veroic.coordinator.keys import ADMIN_TENANT
 from veroic.coordinator.tenant import Tenant
 from veroic.engines.protocol import ApiError
-from veroic.engines.replies import DONE, sse
-
-HeaderList = list[tuple[bytes, bytes]]
 
 RESERVED_SHARE = 0.25
 
 _TRACING_HEADERS = {name.encode(): name for name in ("x-request-id", "traceparent", "tracestate")}
 _is_plain = re.compile(rb"[ -~]{1,512}").fullmatch
-_EVENT_STREAM: HeaderList = [
-    (b"content-type", b"text/event-stream; charset=utf-8"),
-    (b"cache-control", b"no-cache"),
-    (b"x-accel-buffering", b"no"),
-]
 
 
 class ChatEndpoint:
-    """With a `role` in the path it is that pool's own endpoint, for the admin."""
+    """As an ASGI app it is the chat endpoint of the pool whose `role` is in the path."""
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
@@ -42,9 +36,18 @@ class ChatEndpoint:
         self._num_open = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        runtime, limits, headers = self._runtime, self._limits, dict(scope["headers"])
-        pool = scope.get("path_params", {}).get("role")
-        tenant = turn = None
+        await self.serve(CHAT, dict(scope["headers"]), receive, send, scope["path_params"]["role"])
+
+    async def serve(
+        self,
+        protocol: Protocol,
+        headers: RawHeaders,
+        receive: Receive,
+        send: Send,
+        pool: str | None = None,
+    ) -> None:
+        runtime, limits = self._runtime, self._limits
+        tenant = turn = stream = None
         try:
             if pool:
                 tenant = authenticate_admin(runtime.coordinator, headers).unreported_copy()
@@ -53,12 +56,16 @@ class ChatEndpoint:
                 runtime.limit_rate(tenant)
             self._take_place(tenant)
             try:
-                body = await read_body(
-                    headers, receive, limits.max_body_bytes, self._upload_seconds
-                )
-                chat = parse_chat_request(body, headers, limits)
+                raw = await read_body(headers, receive, limits.max_body_bytes, self._upload_seconds)
+                body = decode_body(raw)
+                chat = protocol.read(body, headers, limits, len(raw))
                 turn = runtime.new_turn(tenant, chat, _tracing(headers), pool)
-                await self._answer(turn, send)
+                reply = protocol.reply(turn, body)
+                if isinstance(reply, bytes):
+                    await _send_json(send, 200, [], reply)
+                else:
+                    stream = EventStream(send, reply) if turn.is_streamed else None
+                    await self._answer(turn, reply, stream, send)
             finally:
                 self._num_open -= 1
                 tenant.num_open -= 1
@@ -66,29 +73,32 @@ class ChatEndpoint:
             failure = error if isinstance(error, ApiError) else _internal(error)
             if tenant:
                 tenant.counters["errors", str(failure.status)] += 1
-            if turn and turn.is_live:
-                await send({"type": "http.response.body", "body": sse(error_body(failure))})
+            if stream and stream.has_begun:
+                await stream.fail(failure)
             else:
+                if stream:
+                    stream.close()
                 extra = [(k.encode(), v.encode()) for k, v in error_headers(failure).items()]
-                body = msgspec.json.encode(error_body(failure))
-                await _send_json(send, failure.status, extra, body)
+                if turn and turn.is_counted:
+                    extra += _route_headers(turn)
+                explained = msgspec.json.encode(protocol.error_body(failure))
+                await _send_json(send, failure.status, extra, explained)
+        finally:
+            if stream:
+                stream.close()
 
-    async def _answer(self, turn: Turn, send: Send) -> None:
-        reply = ChatReply(turn)
+    async def _answer(
+        self, turn: Turn, reply: Reply, stream: EventStream | None, send: Send
+    ) -> None:
         async with aclosing(self._runtime.cascade.run(turn)) as events:
             async for event in events:
-                if not turn.is_streamed:
+                if stream is None:
                     if isinstance(event, Done):
                         await _send_json(send, 200, _route_headers(turn), reply.whole(event))
                 elif isinstance(event, Started):
-                    headers = _route_headers(turn) + _EVENT_STREAM
-                    await send({"type": "http.response.start", "status": 200, "headers": headers})
+                    await stream.begin(_route_headers(turn))
                 else:
-                    is_last = isinstance(event, Done)
-                    body = reply.chunks(event) + DONE * is_last
-                    await send(
-                        {"type": "http.response.body", "body": body, "more_body": not is_last}
-                    )
+                    await stream.add(event)
 
     def _take_place(self, tenant: Tenant) -> None:
         """The last quarter of the places is shared out, so that no tenant can shut out the rest."""

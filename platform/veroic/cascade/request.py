@@ -67,7 +67,13 @@ _OPTION_HEADERS = {f"x-veroic-{name}".encode(): name for name in Options.__struc
 
 
 def parse_chat_request(raw: bytes, headers: Mapping[bytes, bytes], limits: Limits) -> ChatRequest:
-    body = decode_body(raw)
+    return read_chat(decode_body(raw), headers, limits, len(raw))
+
+
+def read_chat(
+    body: Json, headers: Mapping[bytes, bytes], limits: Limits, num_bytes: int
+) -> ChatRequest:
+    """Takes a decoded body over. Every API's request ends here."""
     if not headers.keys().isdisjoint(_OPTION_HEADERS):
         options = body.get("veroic") or {}
         body["veroic"] = _header_options(headers) | options if type(options) is dict else options
@@ -85,7 +91,7 @@ def parse_chat_request(raw: bytes, headers: Mapping[bytes, bytes], limits: Limit
         bool(known.stream_options and known.stream_options.include_usage),
         bool(known.logprobs),
         known.veroic or _NO_OPTIONS,
-        len(raw),
+        num_bytes,
     )
 
 
