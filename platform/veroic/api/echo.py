@@ -7,6 +7,7 @@ neither secret nor signed: it can say only what a chat request could.
 
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -16,7 +17,7 @@ from veroic.engines.protocol import ApiError
 from veroic.text.chat import Json
 
 _PREFIX = "veroic1:"
-_REASONING = ("reasoning_content", "reasoning")
+REASONING_FIELDS = ("reasoning_content", "reasoning")
 _OF_ANSWER = {"role", "content", "tool_calls", "function_call", "refusal", "audio", "annotations"}
 _OF_CALL = {"id", "type", "index", "function", "custom"}
 
@@ -44,7 +45,7 @@ def pack(message: Json, *, shown: str = "") -> str:
     """Empty if there is nothing to carry. `shown` is reasoning that the client will return."""
     echo = _Echo({key: it for key, it in message.items() if it and key not in _OF_ANSWER})
     if shown:
-        echo.shown = [key for key in _REASONING if echo.fields.get(key) == shown]
+        echo.shown = [key for key in REASONING_FIELDS if echo.fields.get(key) == shown]
         for key in echo.shown:
             del echo.fields[key]
     for call in message.get("tool_calls") or ():
@@ -61,30 +62,33 @@ def unpack(returned: Sequence[tuple[Json, str, str]]) -> None:
     They are decoded as one, so that a request's limits hold for them together. A string from
     another provider means nothing here, and only its text is kept.
     """
-    ours = []
-    foreign: dict[int, tuple[Json, list[str]]] = {}
+    ours = iter(_decode([packed for _, packed, _ in returned if packed.startswith(_PREFIX)]))
+    gathered: dict[int, tuple[Json, _Echo, list[str]]] = {}
     for message, packed, shown in returned:
+        _, whole, texts = gathered.setdefault(id(message), (message, _Echo(), []))
         if packed.startswith(_PREFIX):
-            ours.append((message, packed.removeprefix(_PREFIX), shown))
-        elif shown:
-            foreign.setdefault(id(message), (message, []))[1].append(shown)
-    for message, texts in foreign.values():
-        message[_REASONING[0]] = "\n\n".join(texts)
-    if not ours:
-        return
-    try:
-        joined = b",".join(b64decode(packed, validate=True) for _, packed, _ in ours)
+            echo = next(ours)
+            whole.fields |= echo.fields
+            whole.calls |= echo.calls
+            whole.shown += echo.shown
+        texts.append(shown)
+    for message, echo, texts in gathered.values():
+        message.update({key: it for key, it in echo.fields.items() if key not in _OF_ANSWER})
+        if text := "".join(texts):
+            named = [key for key in REASONING_FIELDS if key in echo.shown or key in echo.fields]
+            for key in named or REASONING_FIELDS[:1]:
+                message.setdefault(key, text)
+        for call in message.get("tool_calls") or ():
+            call.update(echo.calls.pop(call["id"], {}) | call)
+
+
+def _decode(strings: list[str]) -> list[_Echo]:
+    if not strings:
+        return []
+    with suppress(ValueError, ApiError):
+        joined = b",".join(b64decode(each.removeprefix(_PREFIX), validate=True) for each in strings)
         echoes = convert(decode_body(b'{"echoes":[%b]}' % joined), _Echoes).echoes
-        pairs = list(zip(ours, echoes, strict=True))
-    except (ValueError, ApiError):
-        problem = "returned reasoning is damaged or too large: send it as it came, or leave it out"
-        raise ApiError(400, problem) from None
-    calls: dict[int, tuple[Json, dict[str, Json]]] = {}
-    for (message, _, shown), echo in pairs:
-        fields = echo.fields | {key: shown for key in echo.shown if shown}
-        message.update({key: it for key, it in fields.items() if key not in _OF_ANSWER})
-        if echo.calls:
-            calls.setdefault(id(message), (message, {}))[1].update(echo.calls)
-    for message, extras in calls.values():
-        for call in message.get("tool_calls", ()):
-            call.update(extras.pop(call["id"], {}) | call)
+        if len(echoes) == len(strings):
+            return echoes
+    problem = "returned reasoning is damaged or too large: send it as it came, or leave it out"
+    raise ApiError(400, problem)

@@ -2,9 +2,10 @@
 
 from veroic.api.access import RawHeaders
 from veroic.api.chat import CHAT
+from veroic.api.messages import COUNT_TOKENS, MESSAGES
 from veroic.api.protocol import Protocol
 
-PROTOCOLS = (CHAT,)
+PROTOCOLS = (CHAT, MESSAGES, COUNT_TOKENS)
 
 
 def spoken_by(path: str, headers: RawHeaders) -> Protocol:
