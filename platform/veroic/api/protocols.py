@@ -4,8 +4,9 @@ from veroic.api.access import RawHeaders
 from veroic.api.chat import CHAT
 from veroic.api.messages import COUNT_TOKENS, MESSAGES
 from veroic.api.protocol import Protocol
+from veroic.api.responses import RESPONSES
 
-PROTOCOLS = (CHAT, MESSAGES, COUNT_TOKENS)
+PROTOCOLS = (CHAT, RESPONSES, MESSAGES, COUNT_TOKENS)
 
 
 def spoken_by(path: str, headers: RawHeaders) -> Protocol:

@@ -1,0 +1,40 @@
+import pytest
+
+from tests.support.drafts import GOOD, LARGE
+from tests.support.in_process import in_process
+from tests.support.upstream import Upstream
+
+MAX_BODY_BYTES = 1 << 20
+
+
+@pytest.fixture(scope="package")
+def site(tmp_path_factory):
+    settings = {
+        "aliases": {"small": "default"},
+        "burst": 100,
+        "limits": {"max_body_bytes": MAX_BODY_BYTES},
+        "breaker": {"max_failures": 1000},
+    }
+    record = tmp_path_factory.mktemp("record")
+    with (
+        Upstream(GOOD) as small,
+        Upstream(LARGE) as large,
+        in_process(small, large, record=str(record), explore=0, **settings) as gateway,
+    ):
+        yield gateway, small, record
+
+
+@pytest.fixture
+def gateway(site):
+    return site[0]
+
+
+@pytest.fixture
+def small(site):
+    site[1].reset(GOOD)
+    return site[1]
+
+
+@pytest.fixture
+def responses(gateway, small):
+    return gateway.client_for("unused").responses
