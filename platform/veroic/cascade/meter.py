@@ -14,10 +14,10 @@ from msgspec import Raw, Struct
 from veroic.control.tariff import BYTES_PER_TOKEN, Tariff, Tokens
 from veroic.coordinator.client import CoordinatorClient
 from veroic.coordinator.sync_protocol import Bid, Denial
-from veroic.engines.bounds import AnswerBound, max_prompt_tokens, num_answers, own_bound
+from veroic.engines.bounds import OWN_BOUND, AnswerBound, max_prompt_tokens, num_answers, own_bound
 from veroic.engines.faults import LIMIT_REACHED
 from veroic.engines.protocol import Engine, EngineError, Headers
-from veroic.engines.replies import MALFORMED, Usage, read_leniently, read_usage
+from veroic.engines.replies import MALFORMED, Usage, read_usage, strict_json
 from veroic.text.chat import Json
 
 MIN_ANSWER_TOKENS = 128
@@ -61,7 +61,7 @@ class _Reading:
     def see(self, *replies: bytes) -> None:
         for raw in replies:
             with suppress(*MALFORMED):
-                billed = read_leniently(_read_billed, raw)
+                billed = _read_billed(strict_json(raw))
                 for choice in billed.choices or ():
                     self.answer_bytes += len(choice.message) + len(choice.delta)
                     self.is_cut |= self.is_short and choice.finish_reason == "length"
@@ -133,6 +133,8 @@ class Meter:
             key, held, bound = await self._hold(request)
             reading.request = self.bound.apply(request, bound)
             reading.is_bounded = own_bound(reading.request) != own_bound(request)
+            if reading.is_bounded:
+                reading.request = reading.request | {OWN_BOUND: True}
             reading.is_short = bound < (own_bound(request) or self.bound.longest)
         has_worked = True
         try:

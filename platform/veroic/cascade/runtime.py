@@ -6,6 +6,7 @@ import random
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from veroic.background import repeat
@@ -19,6 +20,7 @@ from veroic.config import GatewaySettings
 from veroic.control.policy import Routing, State
 from veroic.coordinator.client import Call, CoordinatorClient
 from veroic.coordinator.tenant import Tenant
+from veroic.engines.adapter import AdaptedEngine
 from veroic.engines.build import build_engine
 from veroic.engines.config import Role
 from veroic.engines.protocol import ApiError, Engine, EngineError, Headers
@@ -49,13 +51,18 @@ class Runtime:
         engines: dict[Role, Engine] = {}
         for role, engine_settings in settings.engines.items():
             if role in pools:
-                engines[role] = pools[role](partial(self._count_replicas, role))
+                pool = pools[role](partial(self._count_replicas, role))
+                engines[role] = AdaptedEngine(pool, engine_settings, role)
             else:
                 engines[role] = build_engine(engine_settings, role, base=engines.get("default"))
+        coordinator.adapters = {
+            role: engine for role, engine in engines.items() if isinstance(engine, AdaptedEngine)
+        }
         self.models = Models(settings, engines, coordinator)
         self.books = Bookkeeper(settings, coordinator, metrics)
         self.cascade = Cascade(settings, self.models, coordinator, self.books)
         self._aliases = settings.model_names
+        self._fails_over = settings.fallback == "always"
         self._explore = settings.explore if settings.record and settings.shadow != "enhanced" else 0
         self._is_warm = False
 
@@ -95,8 +102,9 @@ class Runtime:
         if self._explore:
             state.explore, state.dice = self._explore * tenant.budget, random.random()
         routing = alias or ("enhanced" if role == "enhanced" else "default")
-        turn_id = self.books.new_id(tenant, alias)
-        return Turn(turn_id, chat, tenant, tenant.policy, headers, state, routing, role)
+        turn_id = self.books.new_id(tenant, None if chat.options.escalate else alias)
+        policy = replace(tenant.policy, fails_over=True) if self._fails_over else tenant.policy
+        return Turn(turn_id, chat, tenant, policy, headers, state, routing, role)
 
     def alias(self, model: str) -> Routing:
         if model not in self._aliases:

@@ -33,6 +33,7 @@ from veroic.coordinator.sync_protocol import (
     Report,
 )
 from veroic.coordinator.tenant import Tenant
+from veroic.engines.adapter import AdaptedEngine
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
@@ -66,6 +67,7 @@ class CoordinatorClient:
         self.call = call
         self.tenants: dict[str, Tenant] = {}
         self.models: dict[Role, str] = {}
+        self.adapters: dict[Role, AdaptedEngine] = {}
         self.watches: dict[Role, ModelWatch] = {}
         self.pool_replicas: dict[Role, int] = {}
         self.num_controllers = 1
@@ -209,6 +211,7 @@ class CoordinatorClient:
     def _take_counters(self, report: Report) -> None:
         self._counted_at = time.monotonic()
         report.models = self.models
+        report.adaptations = {role: each.adaptations for role, each in self.adapters.items()}
         report.failures = {role: watch.look() for role, watch in self.watches.items()}
         for name, tenant in self.tenants.items():
             if tenant.counters:

@@ -19,6 +19,7 @@ from veroic.control.policy import Routing
 from veroic.control.reasons import Reason
 from veroic.coordinator import history, status
 from veroic.coordinator.accounts import Accounts
+from veroic.coordinator.adaptations import AdaptationBoard
 from veroic.coordinator.counters import add
 from veroic.coordinator.health import REPLICA_SILENCE_SECONDS, HealthBoard
 from veroic.coordinator.key_watcher import KeyWatcher
@@ -65,6 +66,7 @@ class Coordinator:
         )
         self._is_trial = settings.shadow is not None
         self._models: dict[Role, str] = {}
+        self._adaptations = AdaptationBoard()
         self._replicas_seen: dict[str, float] = {}
         self._scores = Scores()
         self._health = HealthBoard()
@@ -89,6 +91,7 @@ class Coordinator:
         now = time.time()
         self._replicas_seen[report.replica] = now
         self._health.update(report.replica, report.failures, now)
+        self._adaptations.update(report.adaptations, now)
         accounts = self._accounts.by_tenant
         for (key, tenant), cost in report.payments.items():
             self._spending.pay(key, tenant, cost)
@@ -169,6 +172,7 @@ class Coordinator:
             models=self._models,
             pool_replicas=self.pool_replicas,
             failures=self._health.failures(now),
+            adaptations=self._adaptations.current(now),
             num_controllers=self._count_controllers(now),
         )
         if tenant is not None:

@@ -28,6 +28,7 @@ class Overview:
     models: Mapping[Role, str]
     pool_replicas: Mapping[Role, int]
     failures: Mapping[Role, Failure]
+    adaptations: Mapping[Role, list[str]]
     num_controllers: int
 
     def for_tenant(self, tenant: str) -> Json:
@@ -119,6 +120,7 @@ class Overview:
             and {key: limit[key] for key in ("period", "ends", "is_reached")},
             "route": self.overrides.route,
             "shadow": self.settings.shadow,
+            "fallback": self.settings.fallback,
             "controllers": self.num_controllers,
             "pools": {
                 role: self._describe_pool(role, is_operator=is_operator)
@@ -136,4 +138,5 @@ class Overview:
             "model": self.models.get(role),
             "replicas": self.pool_replicas.get(host, num_endpoints),
             "failure": failure and status.describe_failure(failure, is_operator=is_operator),
+            **({"adaptations": self.adaptations[host]} if host in self.adaptations else {}),
         }

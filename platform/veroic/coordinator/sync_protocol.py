@@ -73,6 +73,8 @@ class Report:
     samples: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     """Some requests' signal values, for drift warnings."""
     models: dict[Role, str] = field(default_factory=dict)
+    adaptations: dict[Role, list[str]] = field(default_factory=dict)
+    """What the replica has learned of each engine."""
     failures: dict[Role, Finding] = field(default_factory=dict)
     """For the `HealthBoard`. Empty in a report that is sent only for a reservation."""
     payments: dict[tuple[str | None, str], float] = field(default_factory=dict)

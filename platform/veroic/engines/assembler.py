@@ -16,8 +16,8 @@ from veroic.engines.replies import (
     Completion,
     raise_reported_error,
     read_draft,
-    read_leniently,
     read_usage,
+    strict_json,
     unfinished_stream,
 )
 from veroic.engines.wire import has_other_fields
@@ -53,7 +53,7 @@ class StreamAssembler:
         """Take whole events. Raises the error that one of them reports."""
         payloads = (event[5:] for event in events.split(b"\n\n") if event and event != DONE[:-2])
         with _reading_chunks():
-            for chunk in read_leniently(_decode_chunks, b"[" + b",".join(payloads) + b"]"):
+            for chunk in _decode_chunks(strict_json(b"[" + b",".join(payloads) + b"]")):
                 raise_reported_error(chunk)
                 choices = chunk.get("choices")
                 is_edge = not choices or choices[-1].get("finish_reason") or chunk.get("usage")

@@ -13,9 +13,10 @@ TEMPLATE_TOKENS = 128
 TOOL_TEMPLATE_TOKENS = 1024
 """What a server's chat template may add to a prompt, and to one with tools."""
 MAX_ATTACHMENT_TOKENS = 50_000
+OWN_BOUND = "veroic_own_bound"
+"""A request's mark that its bound is Veroic's, for `AnswerBound` to amend. No model sees it."""
+BOUND_FIELDS = ("max_tokens", "max_completion_tokens", "n_predict")
 
-_NEW_FIELD = "max_completion_tokens"
-_FIELDS = ("max_tokens", _NEW_FIELD, "n_predict")
 _NAMES_BOUND = re.compile(r"max_\w*tokens|maxOutputTokens", re.IGNORECASE)
 _TOO_LARGE = re.compile(
     r"too (?:large|high|big)|at most|maximum|exceed|less than|valid range|\d > \d|<= ?\d",
@@ -43,9 +44,9 @@ def max_prompt_tokens(request: Json) -> int:
 
 def own_bound(request: Json) -> int | None:
     """The longest answer that the request allows, whichever of its fields a server heeds."""
-    if request.keys().isdisjoint(_FIELDS):
+    if request.keys().isdisjoint(BOUND_FIELDS):
         return None
-    bounds = [request[field] for field in _FIELDS if request.get(field) is not None]
+    bounds = [request[field] for field in BOUND_FIELDS if request.get(field) is not None]
     return (
         max(bounds) if bounds and all(type(each) is int and each > 0 for each in bounds) else None
     )
@@ -61,8 +62,6 @@ class AnswerBound:
 
     default: int
     """For a request that sets none."""
-    field: str = "max_tokens"
-    """More servers heed it than `max_completion_tokens`, and those that do not say so."""
     ceiling: int | None = None
     """A length that the server's answers cannot pass, so no bound need say so."""
 
@@ -73,11 +72,14 @@ class AnswerBound:
     def apply(self, request: Json, bound: int) -> Json:
         """The request itself, where it needs no change."""
         if own := own_bound(request):
-            lowered = {field: min(request[field], bound) for field in _FIELDS if request.get(field)}
+            lowered = {
+                field: min(request[field], bound) for field in BOUND_FIELDS if request.get(field)
+            }
             return request if own <= bound else request | lowered
         if self.ceiling and self.ceiling <= bound:
             return _unbounded(request)
-        return _unbounded(request) | {self.field: bound}
+        # More servers heed it than `max_completion_tokens`, and those that do not say so.
+        return _unbounded(request) | {"max_tokens": bound}
 
     def amend(self, sent: Json, error: EngineError) -> Json | None:
         """A request with answers no longer than `sent` allows, if `error` refuses its bound."""
@@ -85,25 +87,23 @@ class AnswerBound:
         if bound is None or error.worked:
             return None
         if _WANTS_LESS.search(message):
-            return {key: max(bound // 4, 1) if key in _FIELDS else it for key, it in sent.items()}
-        if _is_too_long(error):
+            return {
+                key: max(bound // 4, 1) if key in BOUND_FIELDS else it for key, it in sent.items()
+            }
+        if is_too_long(error):
             return _unbounded(sent)  # The server's own limit is the lower one.
-        if error.status in (400, 422) and "max_tokens" in sent and _NEW_FIELD in message:
-            return _unbounded(sent) | {_NEW_FIELD: bound}
         return None
 
     def learn(self, sent: Json, error: EngineError) -> None:
         """From a refusal whose amendment was answered, which shows that the bound was the cause."""
-        if _is_too_long(error):
+        if is_too_long(error):
             most = (own_bound(sent) or 0) + error.is_context_overflow * max_prompt_tokens(sent)
             if stated := _STATED_MOST.search(error.message):
                 most = min(most, int(stated[1]))
             self.ceiling = min(self.ceiling or most, most)
-        elif not _WANTS_LESS.search(error.message):
-            self.field = _NEW_FIELD
 
 
-def _is_too_long(error: EngineError) -> bool:
+def is_too_long(error: EngineError) -> bool:
     message = without_request(error.message)
     return error.is_context_overflow or bool(
         error.status in (400, 422)
@@ -114,4 +114,4 @@ def _is_too_long(error: EngineError) -> bool:
 
 
 def _unbounded(request: Json) -> Json:
-    return {key: value for key, value in request.items() if key not in _FIELDS}
+    return {key: value for key, value in request.items() if key not in BOUND_FIELDS}

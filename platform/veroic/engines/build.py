@@ -2,22 +2,26 @@
 
 import os
 
+from veroic.engines.adapter import AdaptedEngine
 from veroic.engines.config import EngineSettings, Role
 from veroic.engines.protocol import Engine
 from veroic.errors import VeroicError
 
 
-def build_engine(settings: EngineSettings, role: Role, *, base: Engine | None = None) -> Engine:
+def build_engine(
+    settings: EngineSettings, role: Role, *, base: Engine | None = None, is_in_pool: bool = False
+) -> Engine:
     """The engine that `settings` names. `base` is the default engine, which an effort engine wraps.
 
     This blocks while it reads recordings or weights. It needs no running event loop, and only the
-    embedded engine imports torch.
+    embedded engine imports torch. Requests for a pool are adapted before they reach it.
     """
     match settings.kind:
         case "url":
             from veroic.engines.url import UrlEngine
 
-            return UrlEngine(settings, role, api_key=_api_key(settings, role))
+            server = UrlEngine(settings, role, api_key=_api_key(settings, role))
+            return AdaptedEngine(server, settings, role, server.maker)
         case "replay":
             from veroic.engines.replay import ReplayEngine
 
@@ -30,7 +34,8 @@ def build_engine(settings: EngineSettings, role: Role, *, base: Engine | None = 
         case "model":
             from veroic.engines.embedded.engine import EmbeddedEngine
 
-            return EmbeddedEngine(settings)
+            embedded = EmbeddedEngine(settings)
+            return embedded if is_in_pool else AdaptedEngine(embedded, settings, role)
 
 
 async def find_model(settings: EngineSettings, role: Role) -> str:

@@ -16,6 +16,17 @@ DEFAULT_PAIR = ("HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM2-1.
 MAX_CHOICES = 128
 """The largest `n` of one call, as in OpenAI's API."""
 
+IN_MESSAGES = "messages."
+"""What `drop` and `rename` put before a field of each message."""
+
+_BOUNDS = {"max_tokens", "max_completion_tokens"}
+_MEANING = {
+    *("model", "messages", "stream", "n", "best_of", "n_predict", "response_format"),
+    *("tools", "functions", *_BOUNDS),
+    *(IN_MESSAGES + name for name in ("role", "content", "tool_calls", "tool_call_id")),
+    *(IN_MESSAGES + name for name in ("id", "type", "function", "text", "image_url")),
+}
+
 Role = Literal["default", "enhanced", "verifier", "judge"]
 Kind = Literal["url", "replay", "effort", "model"]
 
@@ -79,6 +90,13 @@ class EngineSettings(Settings):
     max_answer_tokens: Annotated[int, Field(ge=1)] = 65_536
     """Under a `limit`, the bound on an answer whose request sets none."""
 
+    drop: list[str] = Field(default_factory=list)
+    """Fields that the engine is never sent. `messages.NAME` is a field of each message."""
+    rename: dict[str, str] = Field(default_factory=dict)
+    """Fields that it is sent under another name."""
+    set: dict[str, Any] = Field(default_factory=dict)
+    """Fields that every request to it has, whatever the client's say."""
+
     endpoints: list[str] = Field(default_factory=list)
     """More base URLs that serve the same model."""
     api_key_env: str | None = None
@@ -120,6 +138,26 @@ class EngineSettings(Settings):
                 _ = self.effort
         except VeroicError as error:
             raise ValueError(str(error)) from None
+        return self
+
+    @model_validator(mode="after")
+    def _check_changes(self) -> Self:
+        renamed = [name for pair in self.rename.items() if {*pair} != _BOUNDS for name in pair]
+        paths = [*self.drop, *renamed, *self.set]
+        if paths + list(self.rename) and self.kind in ("replay", "effort"):
+            raise ValueError("drop, rename and set go with a source that is a URL or a model")
+        for path in paths:
+            if path in _MEANING:
+                raise ValueError(
+                    f"{path} holds what a request asks, or bounds its cost: take it out of drop, "
+                    "rename and set"
+                )
+            if not re.fullmatch(r"[^.\s]+", path.removeprefix(IN_MESSAGES)):
+                raise ValueError(f"write a field as NAME or {IN_MESSAGES}NAME, not {path!r}")
+        if any(("." in old) != ("." in new) for old, new in self.rename.items()):
+            raise ValueError(f"rename a message's field as {IN_MESSAGES}OLD: {IN_MESSAGES}NEW")
+        if any("." in path for path in self.set):
+            raise ValueError("set takes a request's own fields, not a message's")
         return self
 
     @property

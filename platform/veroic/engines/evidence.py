@@ -66,7 +66,7 @@ async def verify(
     """
     question = {
         "messages": verifier_messages(request, draft),
-        "max_completion_tokens": 1,
+        "max_tokens": 1,  # Some servers pass over `max_completion_tokens` in silence.
         "temperature": 0,
         "logprobs": True,
         "top_logprobs": 20,

@@ -60,13 +60,9 @@ class Judge:
                 completion = parse_completion(await self._engine.complete(request, {}))
             except EngineError as error:
                 shorter = min(max_chars, len(prompt)) // 2
-                names_temperature = "temperature" in f"{error.param} {error.message}".lower()
-                if error.is_context_overflow and shorter >= _MIN_PART_CHARS:
-                    max_chars = shorter
-                elif error.status == 400 and names_temperature and "temperature" in request:
-                    self._fields.pop("temperature", None)  # Reasoning models take only their own.
-                else:
+                if not error.is_context_overflow or shorter < _MIN_PART_CHARS:
                     raise
+                max_chars = shorter
                 continue
             if (scores := read_scores(completion)) is not None:
                 return scores if first == "default" else (scores[1], scores[0])

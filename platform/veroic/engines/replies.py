@@ -1,13 +1,11 @@
 """Reads a whole completion in OpenAI's wire format. `assembler` reads streams."""
 
-import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
-from typing import TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -15,8 +13,6 @@ from msgspec import Raw, Struct
 from veroic.data.recording import Attempt
 from veroic.engines.protocol import EngineError
 from veroic.text.chat import Draft, Json, content_text
-
-T = TypeVar("T")
 
 DONE = b"data: [DONE]\n\n"
 
@@ -26,6 +22,9 @@ MALFORMED = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
 _MAX_TOKENS = 1 << 40
 _END_OF_REASONING = "</think>"
 _END_TOKEN = re.compile(r"<[^<>]++>")
+_STRING_OR_CONSTANT = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.DOTALL)
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ESCAPE_OR_HALF = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
 class Usage(Struct, frozen=True):
@@ -106,7 +105,7 @@ def sse(event: object) -> bytes:
 
 def parse_completion(raw: bytes) -> Completion:
     try:
-        completion = read_leniently(_read_completion, raw)
+        completion = _read_completion(strict_json(raw))
     except MALFORMED:
         raise EngineError("the model's reply is not a chat completion", worked=True) from None
     if not completion.drafts:
@@ -114,13 +113,13 @@ def parse_completion(raw: bytes) -> Completion:
     return completion
 
 
-def read_leniently(read: Callable[[bytes], T], raw: bytes) -> T:
+def strict_json(raw: bytes) -> bytes:
     """Servers send what JSON lacks. `NaN` and `-Infinity` become null, and half a character `?`."""
-    try:
-        return read(raw)
-    except ValueError:
-        value = json.loads(raw.decode(errors="replace"), parse_constant=lambda _: None)
-        return read(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    if b"NaN" in raw or b"Infinity" in raw:
+        raw = _STRING_OR_CONSTANT.sub(lambda match: match[1] or b"null", raw)
+    if b"\\" in raw and _SURROGATE.search(raw):
+        raw = _ESCAPE_OR_HALF.sub(lambda match: match[1] or b"?", raw)
+    return raw if raw.isascii() else raw.decode(errors="replace").encode()
 
 
 def raise_reported_error(reply: Json) -> None:
@@ -175,7 +174,7 @@ def read_usage(body: Json) -> Usage:
     """OpenAI counts reasoning within the completion's tokens, and some servers beside them."""
     usage = body.get("usage") or {}
     prompt, completion = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-    reasoning = _count(usage.get("completion_tokens_details"), "reasoning_tokens")
+    reasoning = reasoning_tokens(body)
     if reasoning > completion:
         completion += reasoning
     if prompt:
@@ -184,6 +183,10 @@ def read_usage(body: Json) -> Usage:
     return Usage(
         prompt, completion, min(cached or _count(usage, "prompt_cache_hit_tokens"), prompt)
     )
+
+
+def reasoning_tokens(body: Json) -> int:
+    return _count((body.get("usage") or {}).get("completion_tokens_details"), "reasoning_tokens")
 
 
 def _count(fields: object, name: str) -> int:

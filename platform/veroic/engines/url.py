@@ -8,14 +8,15 @@ model's calls are counted against a hard cap, so each has a connection of its ow
 """
 
 import asyncio
-import logging
 import time
+import urllib.request
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 import aiohttp
 import msgspec
+from yarl import URL
 
 from veroic.engines.config import EngineSettings, Role
 from veroic.engines.endpoints import Endpoint, Endpoints
@@ -27,12 +28,11 @@ from veroic.engines.faults import (
     read_retry_after,
     upstream_error,
 )
+from veroic.engines.makers import Maker
 from veroic.engines.protocol import EngineError, Headers
 from veroic.engines.replies import MALFORMED, parse_completion
 from veroic.engines.wire import NEEDS_LOGPROBS, ReplyWriter, num_choices
 from veroic.text.chat import Json
-
-logger = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 256 << 20
 
@@ -43,12 +43,13 @@ _KEEP_ALIVE_S = 4.0
 # A stale connection fails within a round trip. One that lasted longer had a server at work.
 _STALE_WITHIN_S = 1.0
 _NOT_IN_HEAD = {"choices", "usage"}
-_REMEMBER_REFUSAL_S = 600.0
+_ANTHROPIC_VERSION = "2023-06-01"
 
-# What Veroic adds to a request and can do without, by the word in a server's refusal of it.
-_OPTIONAL_FIELDS = {"logprob": ("logprobs", "top_logprobs"), "stream_options": ("stream_options",)}
-
-_UNSENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_UNSENT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+)
 _DROPPED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionError)
 _BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
 
@@ -68,8 +69,10 @@ class UrlEngine:
         self._model_is_given = settings.model is not None
         self._api_key = api_key
         self._endpoints = Endpoints(settings.urls, self._probe)
-        self._refused_until: dict[str, float] = {}
-        self._has_taken_logprobs = False
+        # Not among a session's headers, which aiohttp would send to a proxy too.
+        self._bearer = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self._proxy_for = cache(_proxy_for)
+        self.maker = Maker(settings.model)
         self._sessions: list[aiohttp.ClientSession] = []
 
     async def ready(self) -> str:
@@ -83,8 +86,7 @@ class UrlEngine:
 
     async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
         expected = num_choices(request)
-        extra = {"stream": True, "stream_options": {"include_usage": True}}
-        async with self._call(request, headers, extra) as response:
+        async with self._call(request, headers, {"stream": True}) as response:
             if response.content_type == "application/json":
                 whole = parse_completion(await _read(response))
                 writer = ReplyWriter(str(self._model))
@@ -118,15 +120,14 @@ class UrlEngine:
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         """A 200 response. Leaving early closes the connection, which stops the server's work."""
         body = {**request, **extra, "model": self._model or await self.ready()}
-        needed = ("logprob",) if body.pop(NEEDS_LOGPROBS, False) else ()
-        for word, until in self._refused_until.items():
-            if word not in needed and time.monotonic() < until:
-                _drop_fields(body, word)
+        body.pop(NEEDS_LOGPROBS, None)
         failure: EngineError | None = None
-        for endpoint in self._endpoints.ranked():
+        for endpoint in self._endpoints.ranked(request):
             endpoint.num_in_flight += 1
             try:
-                async with await self._negotiate(endpoint, body, headers, needed) as response:
+                async with await self._post(endpoint, body, headers) as response:
+                    if response.status != 200:
+                        raise await self._read_error(endpoint, response)
                     yield response
                     return
             except _UNSENT as error:
@@ -141,39 +142,14 @@ class UrlEngine:
         assert failure is not None
         raise failure
 
-    async def _negotiate(
-        self, endpoint: Endpoint, body: Json, headers: Headers, needed: tuple[str, ...]
-    ) -> aiohttp.ClientResponse:
-        """Post `body`, less any optional fields that the server turns out to refuse."""
-        dropped: list[str] = []
-        while (response := await self._post(endpoint, body, headers)).status != 200:
-            async with response:
-                reply = await _read(response)
-            error = upstream_error(response.status, reply, secret=self._api_key)
-            error.retry_after = read_retry_after(response.headers.get("retry-after"))
-            refused = [
-                word
-                for word, fields in _OPTIONAL_FIELDS.items()
-                if fields[0] in body and word not in needed and word.encode() in reply.lower()
-            ]
-            if not refused or response.status not in (400, 403, 422, 501):
-                if response.status in (502, 503, 504):
-                    self._endpoints.mark(endpoint, error)
-                raise error
-            _drop_fields(body, refused[0])
-            dropped.append(refused[0])
-        if body.get("logprobs"):
-            self._has_taken_logprobs = True
-            self._refused_until.pop("logprob", None)
-        for word in dropped:
-            is_known_good = word == "logprob" and self._has_taken_logprobs
-            if is_known_good or any(word in field for field in body):
-                continue  # The cause is in this one request, and must not cost the others a signal.
-            if word not in self._refused_until:
-                field = _OPTIONAL_FIELDS[word][0]
-                logger.warning("The %s model's server refuses %s: going without", self._role, field)
-            self._refused_until[word] = time.monotonic() + _REMEMBER_REFUSAL_S
-        return response
+    async def _read_error(
+        self, endpoint: Endpoint, response: aiohttp.ClientResponse
+    ) -> EngineError:
+        error = upstream_error(response.status, await _read(response), secret=self._api_key)
+        error.retry_after = read_retry_after(response.headers.get("retry-after"))
+        if response.status in (502, 503, 504):
+            self._endpoints.mark(endpoint, error)
+        return error
 
     async def _post(
         self, endpoint: Endpoint, body: Json, headers: Headers
@@ -182,25 +158,25 @@ class UrlEngine:
             data = msgspec.json.encode(body)
         except (ValueError, RecursionError) as error:
             raise EngineError(f"the request cannot be sent as JSON: {error}", 400) from None
-        url = endpoint.chat_url
+        url, headers = endpoint.chat_url, {**headers, **self._bearer}
+        proxy = self._proxy_for(url)
         if self._role != "enhanced":
             sent_at = time.monotonic()
             try:
                 return await self._pooled.post(
-                    url, data=data, headers=headers, allow_redirects=False
+                    url, data=data, headers=headers, allow_redirects=False, proxy=proxy
                 )
             except _DROPPED as error:
                 if isinstance(error, _UNSENT) or time.monotonic() - sent_at > _STALE_WITHIN_S:
                     raise
-        return await self._single_use.post(url, data=data, headers=headers, allow_redirects=False)
+        return await self._single_use.post(
+            url, data=data, headers=headers, allow_redirects=False, proxy=proxy
+        )
 
     async def _probe(self, endpoint: Endpoint) -> None:
         where = f"the {self._role} model's server at {endpoint.address}"
         try:
-            async with self._single_use.get(
-                endpoint.models_url, allow_redirects=False, timeout=_PROBE_TIMEOUT
-            ) as response:
-                status, reply = response.status, await _read(response)
+            status, reply = await self._list_models(endpoint)
         except aiohttp.ClientConnectorCertificateError as error:
             cause = getattr(error.certificate_error, "verify_message", "it cannot be verified")
             raise EngineError(
@@ -212,9 +188,10 @@ class UrlEngine:
         except TimeoutError:
             raise EngineError(f"{where} does not respond", 503, code=TIMED_OUT) from None
         except _BROKEN as error:
-            reason = f"cannot reach {where} ({type(error).__name__})"
+            way = " through HTTPS_PROXY" if self._proxy_for(endpoint.models_url) else ""
+            reason = f"cannot reach {where}{way} ({type(error).__name__})"
             raise EngineError(reason, 503, code=UNREACHABLE) from None
-        if status == 401:
+        if status == 401 or (status == 400 and upstream_error(400, reply).code == UPSTREAM_AUTH):
             raise EngineError(
                 f"{where} refused the API key: set VEROIC_{self._role.upper()}_API_KEY, or name "
                 "the key's variable in api_key_env",
@@ -222,9 +199,32 @@ class UrlEngine:
             )
         if status >= 500 and status != 501:
             raise EngineError(f"{where} is not ready (HTTP {status})", 503)
+        self.maker.see_listing(reply)
         # A server need not list its models if the settings name one.
         if not self._model_is_given:
             self._adopt_model(where, status, reply)
+
+    async def _list_models(self, endpoint: Endpoint) -> tuple[int, bytes]:
+        """Anthropic's list is part of its own API, which takes the key in another header."""
+
+        async def get(headers: Headers) -> tuple[int, bytes]:
+            url = endpoint.models_url
+            async with self._single_use.get(
+                url,
+                headers=headers,
+                allow_redirects=False,
+                timeout=_PROBE_TIMEOUT,
+                proxy=self._proxy_for(url),
+            ) as response:
+                return response.status, await _read(response)
+
+        listing = await get(self._bearer)
+        if self._api_key and (listing[0] == 401 or b"anthropic-version" in listing[1]):
+            other = await get({"x-api-key": self._api_key, "anthropic-version": _ANTHROPIC_VERSION})
+            if other[0] == 200:
+                self.maker.name = "anthropic"
+                return other
+        return listing
 
     def _adopt_model(self, where: str, status: int, reply: bytes) -> None:
         fix = f"name one with --{self._role}-model, or `model` in the engine's settings"
@@ -250,8 +250,6 @@ class UrlEngine:
 
     def _open(self, connector: aiohttp.TCPConnector) -> aiohttp.ClientSession:
         headers = {"Content-Type": "application/json", "User-Agent": "veroic"}
-        if self._api_key:
-            headers["Authorization"] = f"Bearer {self._api_key}"
         session = aiohttp.ClientSession(
             connector=connector,
             headers=headers,
@@ -262,9 +260,15 @@ class UrlEngine:
         return session
 
 
-def _drop_fields(body: Json, word: str) -> None:
-    for field in _OPTIONAL_FIELDS[word]:
-        body.pop(field, None)
+def _proxy_for(url: URL) -> str | None:
+    """Only TLS goes through a proxy, which then sees neither keys nor prompts.
+
+    aiohttp's `trust_env` would look this up in a thread for each call.
+    """
+    proxy = urllib.request.getproxies().get("https")
+    if url.scheme != "https" or not proxy or urllib.request.proxy_bypass(url.raw_authority):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:

@@ -28,7 +28,7 @@ class Pool:
     """Errors cross the handle as values: Serve would log a raised one, with the text in it."""
 
     def __init__(self, settings: EngineSettings, role: Role) -> None:
-        self._engine = build_engine(settings, role)
+        self._engine = build_engine(settings, role, is_in_pool=True)
 
     async def ready(self) -> str | EngineError:
         try:

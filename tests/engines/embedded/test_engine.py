@@ -38,7 +38,7 @@ def schema_format(schema):
 def engine():
     limits = {"max_batch_size": 4, "max_queued": 2, "max_tokens": 24, "max_model_len": 512}
     settings = EngineSettings(source=NAME, dtype="float32", num_threads=1, **limits)
-    engine = build_engine(settings, "default")
+    engine = build_engine(settings, "default", is_in_pool=True)
     yield engine
     asyncio.run(engine.close())
 
