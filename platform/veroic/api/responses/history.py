@@ -24,6 +24,7 @@ class Item(Struct, gc=False):
     """Every kind in one, as a message need not name its type."""
 
     type: str | None = None
+    id: str | None = None
     role: Literal["user", "assistant", "system", "developer"] | None = None
     content: str | list[_Part] | None = None
     call_id: str | None = None
@@ -80,7 +81,7 @@ class _History:
         elif kind == "function_call_output":
             self._add_result(item)
         elif kind == "reasoning":
-            packed = item.encrypted_content or ""
+            packed = item.encrypted_content or (item.id or "").partition(".")[2]
             self.reasoning.append((self._open_answer(), packed, _text(item.content)))
         elif kind == "item_reference":
             raise _UnreadableError(

@@ -18,7 +18,8 @@ class Output:
     """One item of text is open at a time. Calls stay open, as their pieces may alternate.
 
     What the model needs back goes in a reasoning item's `encrypted_content`. Such an item always
-    has `content`, if empty, since some clients return no other kind.
+    has `content`, if empty, since some clients return no other kind. Its id ends in the same
+    string, since pydantic-ai returns `encrypted_content` only to models whose names it knows.
     """
 
     def __init__(self, response_id: str, *, is_streamed: bool) -> None:
@@ -64,15 +65,16 @@ class Output:
     def finish(self, message: Json, status: str) -> None:
         """`message` is all that was added. What could not be known before comes in a last item."""
         self._close(status)
-        if sum(item["type"] == "reasoning" for item in self.items) == 1:
+        if not self._calls:  # With calls it is needed, and LangChain keeps no streamed reasoning.
             message = {key: message[key] for key in message.keys() - REASONING_FIELDS}
         if packed := pack(message):
             self._think("", packed)
             self._close_text(status)
 
     def _think(self, text: str, packed: str) -> None:
-        self._write("reasoning_text", text)
+        self._close_text("completed")
         self._packed = packed
+        self._write("reasoning_text", text)
 
     def _add_answer(self, delta: Json, logprobs: list[Json]) -> None:
         if text := content_text(delta.get("content")):
@@ -111,7 +113,9 @@ class Output:
         if _PARTS[kind][0] == "message":
             index = self._open_item("msg", {"type": "message", "role": "assistant", "content": []})
         else:
-            index = self._open_item("rs", {"type": "reasoning", "summary": [], "content": []})
+            index = self._open_item(
+                "rs", {"type": "reasoning", "summary": [], "content": []}, f".{self._packed}"
+            )
         self._kind, self._pieces, self._logprobs = kind, [], []
         self._place = {"item_id": self.items[-1]["id"], "output_index": index, "content_index": 0}
         self.emit("response.content_part.added", {**self._place, "part": self._part(kind)})
@@ -158,9 +162,9 @@ class Output:
             event = {"item_id": item["id"], "output_index": index, "delta": pieces[-1]}
             self.emit("response.function_call_arguments.delta", event)
 
-    def _open_item(self, prefix: str, item: Json) -> int:
+    def _open_item(self, prefix: str, item: Json, suffix: str = "") -> int:
         index = len(self.items)
-        item["id"], item["status"] = f"{prefix}_{self._stem}{index}", "in_progress"
+        item["id"], item["status"] = f"{prefix}_{self._stem}{index}{suffix}", "in_progress"
         self.items.append(item)
         self.emit("response.output_item.added", {"output_index": index, "item": item})
         return index
