@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -140,6 +140,8 @@ class GatewaySettings(Engines):
     """Unset, twice the budget in force."""
     limit: OptionalLimit = None
     burst: Burst = 10
+    fallback: Literal["capped", "always"] = "capped"
+    """Whether the large model stands in for a failed draft within `budget` and `spend`."""
     signals: SignalSettings = SignalSettings()
     logprobs: bool = True
     """Ask the default model for log-probabilities, which are a signal."""

@@ -1,5 +1,7 @@
 """The policy's decisions, with no model and no event loop."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -85,6 +87,53 @@ def test_a_request_with_no_draft_earns_only_if_it_is_answered():
     actions, state = play(*events)
     assert (actions[-1], state.demand) == (Answer("enhanced", Reason.DEFAULT_OVERFLOW), 0)
     assert play(*events, Failed(OPEN, Reason.ENHANCED_FAILED))[1].demand is None
+
+
+OVERFLOW, REJECTED = Reason.DEFAULT_OVERFLOW, Reason.DEFAULT_REJECTED
+BROKE = Outlook(0.3, shortage=Reason.NO_CREDIT)
+SKIPS = [(Arrived(OPEN, foreseen=OVERFLOW), OVERFLOW), (Arrived(OPEN, is_asked=True), "requested")]
+
+
+@pytest.mark.parametrize(("arrival", "reason"), SKIPS)
+def test_a_draft_is_skipped_only_for_an_answer(arrival, reason):
+    assert play(arrival, Granted())[0] == [Reserve(), Answer("enhanced", reason)]
+    assert play(replace(arrival, outlook=BROKE))[0] == [Draft(is_held=False)]
+    for events in ([Refused(Reason.NO_MONEY)], [Granted(), Failed(OPEN, Reason.ENHANCED_FAILED)]):
+        actions, state = play(arrival, *events, Finished(OPEN, BAD))
+        assert actions[-2:] == [Draft(is_held=False), Answer("default", events[-1].reason)]
+        assert state.demand == state.assessment.worth
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "error_of"),
+    [
+        (REJECTED, Failed(OPEN, Reason.ENHANCED_REJECTED), "enhanced"),
+        (OVERFLOW, Failed(OPEN, Reason.ENHANCED_REJECTED, is_overflow=True), "enhanced"),
+        (OVERFLOW, Failed(OPEN, Reason.ENHANCED_REJECTED), "default"),
+        (Reason.DEFAULT_FULL, Failed(OPEN, Reason.ENHANCED_REJECTED), "default"),
+        (REJECTED, Failed(OPEN, Reason.ENHANCED_FAILED), "default"),
+    ],
+)
+def test_where_both_models_fail_the_error_is_the_one_to_act_on(small, large, error_of):
+    drafted = [Arrived(), Failed(OPEN, small), Granted(), large]
+    skipped = [Arrived(OPEN, foreseen=small), Granted(), large, Failed(OPEN, small)]
+    for events in drafted, skipped:
+        actions, state = play(*events)
+        assert (actions[-1], state.error_of) == (Answer("default", large.reason), error_of)
+
+
+@pytest.mark.parametrize(
+    ("event", "answer"),
+    [
+        (Failed(BROKE, REJECTED), Answer("enhanced", Reason.FAILOVER)),
+        (Arrived(BROKE, foreseen=OVERFLOW), Answer("enhanced", Reason.FAILOVER)),
+        (Failed(Outlook(0, ban=Reason.DECLINED), REJECTED), Answer("default", Reason.DECLINED)),
+    ],
+)
+def test_a_failover_neither_reserves_nor_earns(event, answer):
+    state = State(Stream(), Allowance(1, 1))
+    assert replace(POLICY, fails_over=True).step(state, event) == answer
+    assert (state.is_escalating, state.demand) == (answer.route == "enhanced", None)
 
 
 def test_exploration_keeps_its_chance_as_the_propensity():

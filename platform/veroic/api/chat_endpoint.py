@@ -79,7 +79,7 @@ class ChatEndpoint:
                 if stream:
                     stream.close()
                 extra = [(k.encode(), v.encode()) for k, v in error_headers(failure).items()]
-                if turn and turn.is_counted:
+                if turn and turn.draft_error:
                     extra += _route_headers(turn)
                 explained = msgspec.json.encode(protocol.error_body(failure))
                 await _send_json(send, failure.status, extra, explained)

@@ -22,6 +22,7 @@ class Lease:
 
     def __init__(self, turn: Turn, admission: Admission, coordinator: CoordinatorClient) -> None:
         self._tenant, self._kind, self._draft = turn.tenant, turn.kind(), turn.draft_tokens
+        self._is_doubtful = turn.refusal is not None
         self._admission = admission
         self._coordinator = coordinator
         self._reserved: float | None = None
@@ -77,10 +78,12 @@ class Lease:
         self._coordinator.enter(tenant, Entry.SETTLE, reserved, cost)
 
     def _earns_refund(self, error: EngineError) -> bool:
-        """The model surely did no work, and its refusals are within their allowance."""
-        return not error.worked and (
-            failure_kind(error) != "refusing" or self._tenant.refund_allowance.take()
-        )
+        """The model surely did no work, and its refusals are within their allowance.
+
+        A request that both models refuse is the client's mistake, which the breaker alone bounds.
+        """
+        is_free = self._is_doubtful or failure_kind(error) != "refusing"
+        return not error.worked and (is_free or self._tenant.refund_allowance.take())
 
 
 @asynccontextmanager

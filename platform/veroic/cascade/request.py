@@ -21,7 +21,7 @@ MAX_VALUES = 250_000
 class Options(Struct, forbid_unknown_fields=True, frozen=True):
     """The request's `veroic` object, which no model sees."""
 
-    escalate: bool = True
+    escalate: bool | None = None
     stream: Annotated[str, Meta(max_length=256)] | None = None
     tests: Annotated[list[Annotated[str, Meta(max_length=65_536)]], Meta(max_length=256)] = []
 

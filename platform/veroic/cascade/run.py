@@ -8,6 +8,7 @@ from contextlib import suppress
 from veroic.cascade.bookkeeping import Bookkeeper
 from veroic.cascade.call import Call
 from veroic.cascade.events import Delta, Done, Event, Started
+from veroic.cascade.fallback import Foresight, failure_reason, unanswered
 from veroic.cascade.lease import Lease, purchase
 from veroic.cascade.models import Models
 from veroic.cascade.screen import Screen, is_empty, withheld
@@ -48,6 +49,7 @@ class Cascade:
         self._is_priced = settings.is_priced
         self._models = models
         self._admission = models.admission
+        self._foresight = Foresight(settings.breaker, models.watches["default"])
         self._coordinator = coordinator
         self._books = books
         self._signals = SignalSet(settings.signals)
@@ -62,10 +64,10 @@ class Cascade:
         """Raises an `ApiError` where there is no answer. Closing it stops the models' work."""
         step, state, lease = turn.policy.step, turn.state, None
         try:
-            # 1. Decide.
+            # 1. Decide, until a model has an answer or neither can.
             action = step(state, self._arrival(turn))
-            while not isinstance(action, Answer):
-                event: policy.Event
+            while not isinstance(action, Answer) or state.is_escalating:
+                event: policy.Event | None
                 match action:
                     case Draft(is_held):
                         event = await self._draft(turn, is_held)
@@ -81,11 +83,19 @@ class Cascade:
                         self._earn(turn, state)
                         lease = Lease(turn, self._admission, self._coordinator)
                         event = await self._reserve(lease, cost)
+                    case Answer():
+                        if not (lease and state.is_granted):  # A failover takes no credit.
+                            lease = Lease(turn, self._admission, self._coordinator)
+                        if not (event := await self._escalate(turn, lease)):
+                            break
                 action = step(state, event)
+            assert isinstance(action, Answer)
             if state.assessment:
                 turn.risk = state.assessment.risk
+            elif state.is_skipping and turn.foreseen_error:
+                turn.has_drafted, turn.draft_error, turn.risk = True, turn.foreseen_error, 1.0
 
-            # 2. Call the model that answers, unless its draft is the answer.
+            # 2. Serve a shadow trial, or a route that was not Veroic's to choose.
             if state.is_trial:
                 turn.shadow = action
                 turn.tenant.counters["shadow_escalations",] += state.is_granted
@@ -95,18 +105,12 @@ class Cascade:
                 elif lease:
                     lease.close()
                 action = Answer(self._settings.shadow or "default", Reason.SHADOW)
-            elif state.is_granted:
-                assert lease
-                if failure := await self._escalate(turn, lease):
-                    action = step(state, policy.Failed(self._outlook(turn), failure))
-                    assert isinstance(action, Answer)
-            elif not turn.has_drafted:
+            elif not (turn.has_drafted or state.is_escalating):
                 action = await self._pass_through(turn, action)
             turn.route, turn.reason = action.route, action.reason
             self._earn(turn, state)
             if turn.draft_error and (turn.route == "default" or not turn.has_client):
-                self._books.count_decision(turn)
-                raise turn.draft_error
+                raise self._fail(turn)
 
             # 3. Deliver.
             if turn.has_client:
@@ -137,19 +141,24 @@ class Cascade:
             return policy.Arrived(alias=turn.alias)
         if not turn.has_client:  # The large model has answered, and the draft is on trial.
             return policy.Arrived(shadow="default")
-        return policy.Arrived(
-            self._outlook(turn) if turn.is_streamed else None,
-            self._coordinator.directives.route,
-            turn.alias,
-            self._settings.shadow,
-        )
+        route = self._coordinator.directives.route
+        arrived = policy.Arrived(None, route, turn.alias, self._settings.shadow)
+        if turn.alias == route == "auto":
+            arrived.is_asked = bool(turn.chat.options.escalate)
+            turn.foreseen_error = error = self._foresight.foresee(turn)
+            if error or arrived.is_asked:
+                turn.set_estimate(Tokens.of(turn.chat.body, None))
+                arrived.foreseen, arrived.cost = error and failure_reason(error), turn.estimate
+        if turn.is_streamed or turn.draft_tokens:
+            arrived.outlook = self._outlook(turn)
+        return arrived
 
     def _outlook(self, turn: Turn) -> Outlook:
         tenant, outlook = turn.tenant, Outlook(turn.tenant.price)
         outlook.money, outlook.money_price = tenant.money, tenant.money_price
         if self._coordinator.directives.route == "default":
             outlook.ban = Reason.FORCED
-        elif not turn.chat.options.escalate:
+        elif turn.chat.options.escalate is False:
             outlook.ban = Reason.DECLINED
         elif turn.chat.is_streamed and tenant.settings.live_streaming:
             outlook.ban = Reason.LIVE_STREAMING
@@ -159,9 +168,8 @@ class Cascade:
             outlook.shortage = Reason.NO_CREDIT
         if self._calls_enhanced:
             outlook.obstacle = self._admission.obstacle(tenant.name)
-            outlook.is_refused = turn.has_drafted and self._admission.refuses(
-                tenant.name, turn.kind
-            )
+            is_weighed = turn.draft_tokens is not None
+            outlook.is_refused = is_weighed and self._admission.refuses(tenant.name, turn.kind)
         return outlook
 
     async def _draft(self, turn: Turn, is_held: bool) -> policy.Event:
@@ -181,12 +189,18 @@ class Cascade:
                 return await self._score(turn) if call.completion else policy.Prefix()
         failure = turn.draft_error
         assert failure
-        if failure.status < 500 and not failure.is_context_overflow and turn.has_client:
-            raise failure
+        self._foresight.learn(turn, failure)
         turn.risk = 1.0
         turn.set_estimate(Tokens.of(turn.chat.body, None))
-        reason = Reason.DEFAULT_OVERFLOW if failure.is_context_overflow else Reason.DEFAULT_FAILED
-        return policy.Failed(self._outlook(turn), reason, turn.estimate)
+        return policy.Failed(self._outlook(turn), failure_reason(failure), turn.estimate)
+
+    def _fail(self, turn: Turn) -> EngineError:
+        """Neither model answered. What may be a client's mistake is kept out of the recording."""
+        if not turn.has_client or turn.state.default_failure is not Reason.DEFAULT_REJECTED:
+            self._books.count_decision(turn)
+        error = turn.enhanced_error if turn.state.error_of == "enhanced" else turn.draft_error
+        assert error
+        return unanswered(error, turn.reason)
 
     async def _score(self, turn: Turn) -> policy.Finished:
         chat, completion, tariffs = turn.chat, turn.keep("default"), self._models.tariffs
@@ -249,15 +263,22 @@ class Cascade:
         lease.pay_for(call.start(), turn.meter)
         return call
 
-    async def _escalate(self, turn: Turn, lease: Lease) -> Reason | None:
-        """Wait until the large model's answer can be sent, or say why the draft must stand."""
-        has_draft = turn.draft_error is None
+    async def _escalate(self, turn: Turn, lease: Lease) -> policy.Failed | None:
+        if not (reason := await self._await_enhanced(turn, lease)):
+            return None
+        is_overflow = bool(turn.enhanced_error and turn.enhanced_error.is_context_overflow)
+        return policy.Failed(self._outlook(turn), reason, is_overflow=is_overflow)
+
+    async def _await_enhanced(self, turn: Turn, lease: Lease) -> Reason | None:
+        """Wait until the large model's answer can be sent, or say why it cannot."""
+        has_draft = "default" in turn.completions
         call = self._call_enhanced(turn, lease)
         is_stalled = has_draft and self._admission.is_stalled
         try:
             async with asyncio.timeout(STALLED_WAIT_SECONDS if is_stalled else None):
                 await self._hold(turn, call, self._settings.max_hold_seconds * has_draft)
         except EngineError as error:
+            turn.enhanced_error = error
             if error.code == LIMIT_REACHED:
                 return Reason.LIMIT_REACHED
             return _FAILURE_REASONS.get(failure_kind(error), Reason.ENHANCED_FAILED)

@@ -1,5 +1,6 @@
 """One request on its way through the gateway, and what has been learned of it so far."""
 
+import re
 import time
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ from veroic.config import GatewaySettings
 from veroic.control.bundle import Bundle
 from veroic.control.policy import Answer, Policy, Routing, State
 from veroic.control.reasons import Reason
+from veroic.control.recall import Visit
 from veroic.control.tariff import Tokens
 from veroic.coordinator.tenant import Tenant
 from veroic.data.recording import Attempt, Decision, Recording
@@ -20,6 +22,9 @@ from veroic.engines.protocol import EngineError, Headers
 from veroic.engines.replies import Completion, Usage
 from veroic.signals.types import PAID_SIGNALS, Purchases, Signals, mean_scores
 from veroic.text.chat import Json, Route
+from veroic.text.conversation import history
+
+_PARTICULARS = re.compile("[0-9]+|'[^']*'|\"[^\"]*\"")
 
 
 @dataclass(slots=True)
@@ -46,6 +51,9 @@ class Turn:
     """Whether the client has part of the answer."""
     has_drafted: bool = False
     draft_error: EngineError | None = None
+    foreseen_error: EngineError | None = None
+    """What its draft was known to end in."""
+    enhanced_error: EngineError | None = None
     risk: float | None = None
     signals: Signals | None = None
     samples: list[str] = field(default_factory=list)
@@ -86,8 +94,23 @@ class Turn:
             tokens=self.tokens.copy(),
         )
 
+    @property
+    def refusal(self) -> EngineError | None:
+        """The small model's, of a request that may be one that no model accepts."""
+        error = self.draft_error if self.has_drafted else self.foreseen_error
+        return error if error and error.status < 500 and error.status != 429 else None
+
+    def visit(self) -> Visit:
+        return Visit(history(self.chat.body["messages"]), self.created)
+
     def kind(self) -> Hashable:
-        """What a model's refusals tend to have in common: fields, roles, parts, size, faults."""
+        """What a model's refusals tend to have in common: fields, roles, parts, size, faults.
+
+        Where the small model refused, its words say more, and keep bad requests apart from good.
+        """
+        size = self.chat.num_bytes.bit_length() // 2
+        if refusal := self.refusal:
+            return hash((_PARTICULARS.sub("", refusal.message[:200])[:60], size))
         messages, checks = self.chat.body["messages"], self.signals.checks if self.signals else {}
         contents = (each.get("content") for each in messages)
         parts = (part for content in contents if isinstance(content, list) for part in content)
@@ -96,7 +119,7 @@ class Turn:
                 frozenset(self.chat.body),
                 frozenset((each["role"], *each) for each in messages),
                 frozenset(str(part.get("type")) for part in parts),
-                self.chat.num_bytes.bit_length() // 2,
+                size,
                 frozenset(name for name, passed in checks.items() if not passed),
             )
         )
@@ -117,6 +140,8 @@ class Turn:
     def set_estimate(self, draft: Tokens) -> None:
         body = self.chat.body
         bound = own_bound(body)
+        if self.tenant.estimator.may_be_cached(draft):
+            draft = replace(draft, visit=self.visit())
         self.draft_tokens = draft
         self.estimate = self.tenant.estimator.cost(draft, bound and bound * num_answers(body))
 

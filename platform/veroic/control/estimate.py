@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from veroic.control.recall import Recall
 from veroic.control.tariff import LARGE, ORDINARY_CALL, Tariff, Tokens
 
 MEMORY = 0.98
@@ -20,6 +21,9 @@ TREND_WEIGHT = 0.15
 """Of the trend over all calls, against the draft's own length, for a class with no call yet."""
 TREND_STIFFNESS = 0.3
 """Holds the trend's slope at 1 until the calls differ in length."""
+CACHE_SECONDS = 300.0
+MIN_CACHED_TOKENS = 1024
+"""Providers keep a prompt of at least this length for about that long."""
 
 
 @dataclass(slots=True)
@@ -80,7 +84,9 @@ class CostEstimator:
     """
 
     tariff: Tariff = LARGE
-    _prompts: dict[int, _Class] = field(default_factory=dict)
+    _prompts: dict[tuple[int, bool], _Class] = field(default_factory=dict)
+    _cached: Recall[float] = field(default_factory=lambda: Recall(CACHE_SECONDS))
+    """The length of each prompt that the large model has lately read."""
     _answers: dict[tuple[int, ...], _Class] = field(default_factory=dict)
     _trend: _Trend = field(default_factory=_Trend)
 
@@ -91,21 +97,37 @@ class CostEstimator:
             answer = min(answer, max_tokens)
         return self.tariff.cost(Tokens(self._prompt(draft), answer))
 
+    def may_be_cached(self, draft: Tokens) -> bool:
+        """Whether the draft's `visit` could change its cost."""
+        return self.tariff.cached_input is not None and draft.prompt >= MIN_CACHED_TOKENS
+
     def learn(self, draft: Tokens, settled: Tokens) -> None:
         """From a call that ran to its end."""
         if self.tariff.input and draft.prompt:
             # In tokens at the full price, so that the cache's discount is learned too.
             paid = self.tariff.cost(Tokens(settled.prompt, 0, settled.cached))
             prompt = min(paid * 1e6 / self.tariff.input, MAX_SURPRISE * self._prompt(draft))
-            self._prompts.setdefault(_class(draft.prompt), _Class()).add(prompt, draft.prompt)
+            key, billable = self._billable(draft)
+            self._prompts.setdefault(key, _Class()).add(prompt, billable)
+            if draft.visit and self.may_be_cached(draft):
+                self._cached.keep(draft.visit, draft.prompt)
         answer = min(settled.answer + PADDING, MAX_SURPRISE * self._answer(draft))
         self._trend.add(answer, _padded(draft))
-        for key in _classes(draft):
-            self._answers.setdefault(key, _Class()).add(answer, _padded(draft))
+        for shape in _classes(draft):
+            self._answers.setdefault(shape, _Class()).add(answer, _padded(draft))
 
     def _prompt(self, draft: Tokens) -> float:
-        known = self._prompts.get(_class(draft.prompt))
-        return known.expect(draft.prompt, draft.prompt, 1.0) if known else draft.prompt
+        key, billable = self._billable(draft)
+        known = self._prompts.get(key)
+        return known.expect(billable, billable, 1.0) if known else billable
+
+    def _billable(self, draft: Tokens) -> tuple[tuple[int, bool], float]:
+        """The prompt's class, and its length at the full price. Warm prompts learn apart."""
+        cached = self._cached.find(draft.visit) if draft.visit else None
+        if not cached:
+            return (_class(draft.prompt), False), draft.prompt
+        paid = self.tariff.cost(Tokens(draft.prompt, 0, cached))
+        return (_class(draft.prompt), True), max(paid * 1e6 / self.tariff.input, 1.0)
 
     def _answer(self, draft: Tokens) -> float:
         small = _padded(draft)

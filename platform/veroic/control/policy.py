@@ -7,6 +7,9 @@ it the result, until the action is an `Answer`. The usual run is:
                         Finished -> Answer(default)
                         Finished -> Buy        Scored -> Buy, Reserve or Answer(default)
 
+A request that asks for the large model, or whose draft is known to fail, goes from `Arrived`
+straight to `Reserve`. It is drafted after all if that is refused, or if the large model fails.
+
 The gateway and the library drive it in `cascade/run.py`. `decide`, `evaluate` and the RLlib
 environment drive it in `replay.py`.
 """
@@ -53,11 +56,18 @@ class Outlook:
 @dataclass(slots=True)
 class Arrived:
     outlook: Outlook | None = None
-    """Of a streamed request, whose draft is held only if it could be replaced."""
+    """Of a streamed request, whose draft is held only if it could be replaced, and of one that
+    might go without a draft."""
     forced: Routing = "auto"
     alias: Routing = "auto"
     shadow: Route | None = None
     """In a shadow trial, whose answer the client gets."""
+    is_asked: bool = False
+    """Whether the client asks for the large model."""
+    foreseen: Reason | None = None
+    """Why its draft is known to fail."""
+    cost: float = 0.0
+    """The estimate for the large model, where it might go without a draft."""
 
 
 @dataclass(slots=True)
@@ -101,6 +111,8 @@ class Failed:
     reason: Reason
     cost: float = 0.0
     """Of an escalation, where the draft failed."""
+    is_overflow: bool = False
+    """Whether the prompt is too long for the large model."""
 
 
 @dataclass(slots=True)
@@ -192,7 +204,16 @@ class State:
     num_scores: int = 0
     """How many the purchases have brought."""
     is_blocked: bool = False
+    is_asked: bool = False
     is_granted: bool = False
+    is_escalating: bool = False
+    """Whether the last `Answer` stands only if the large model delivers. If not, say `Failed`."""
+    default_failure: Reason | None = None
+    enhanced_failure: Failed | None = None
+    is_skipping: bool = False
+    """Whether the large model is tried before any draft."""
+    error_of: Route = "default"
+    """Whose error the client gets where neither model answers."""
     released_for: Reason | None = None
     reserved_for: Reason = Reason.RISKY
 
@@ -204,12 +225,14 @@ class State:
 @dataclass(slots=True, frozen=True)
 class Policy:
     decider: Decider
+    fails_over: bool = False
+    """Whether the large model stands in for a failed draft outside `budget` and `spend`."""
 
     def step(self, state: State, event: Event) -> Action:
         """Changes `state`, with the stream and the allowance that it holds, and nothing else."""
         match event:
             case Arrived():
-                return _route(state, event)
+                return self._route(state, event)
             case Finished(outlook, evidence):
                 state.is_blocked, state.cost = event.is_blocked, event.cost
                 state.paid_costs = event.paid_costs
@@ -231,21 +254,69 @@ class Policy:
                 state.released_for = state.released_for or Reason.HELD_TOO_LONG
                 return Continue(state.released_for)
             case Granted():
-                state.is_granted = True
+                state.is_granted, state.is_escalating = True, not state.is_trial
                 if state.reserved_for is not Reason.EXPLORE:
                     state.propensity = 1.0
                 if state.assessment is None:
                     state.demand = 0.0  # A request with no draft earns only if it is answered.
                 return Answer("enhanced", state.reserved_for)
             case Refused(reason):
+                if state.is_skipping:
+                    state.is_skipping, state.released_for = False, reason
+                    return Draft(is_held=False)
                 was_wanted = state.reserved_for is not Reason.EXPLORE
                 return Answer("default", reason if was_wanted else Reason.ACCEPTED)
             case Failed(outlook, reason):
-                if state.is_granted:
-                    state.propensity, state.demand = 0.0, None
-                    return Answer("default", reason)
-                state.cost = event.cost
-                return _reserve(state, outlook, reason)
+                if not state.is_escalating:
+                    state.default_failure, state.cost = reason, event.cost
+                    return self._fall_back(state, outlook, reason)
+                state.is_escalating, state.enhanced_failure = False, event
+                state.propensity, state.demand = 0.0, None
+                if state.is_skipping:
+                    state.is_skipping, state.released_for = False, reason
+                    return Draft(is_held=False)
+                return _give_up(state, event)
+
+    def _route(self, state: State, request: Arrived) -> Action:
+        if request.forced == "enhanced":
+            return Answer("enhanced", Reason.FORCED)
+        if request.forced == "auto":
+            if request.alias != "auto":
+                return Answer(request.alias, Reason.PASSTHROUGH)
+            if request.shadow == "enhanced":
+                return Answer("enhanced", Reason.SHADOW)
+            state.is_trial = request.shadow is not None
+        state.is_asked = request.is_asked
+        if request.outlook and not state.is_trial:
+            if (request.foreseen or request.is_asked) and (skip := self._skip(state, request)):
+                return skip
+            state.released_for = request.outlook.hindrance
+        return Draft(is_held=not (state.is_trial or state.released_for))
+
+    def _skip(self, state: State, request: Arrived) -> Action | None:
+        """Go without a draft only where the large model can probably be had."""
+        assert request.outlook
+        if request.outlook.obstacle:
+            return None
+        state.cost = request.cost
+        if request.foreseen:
+            action = self._fall_back(state, request.outlook, request.foreseen)
+        else:
+            action = _reserve(state, request.outlook, Reason.REQUESTED)
+        is_affordable = isinstance(action, Reserve) and not request.outlook.shortage
+        state.is_skipping = is_affordable or state.is_escalating
+        return action if state.is_skipping else None
+
+    def _fall_back(self, state: State, outlook: Outlook, reason: Reason) -> Action:
+        if state.enhanced_failure:
+            return _give_up(state, state.enhanced_failure)
+        if not self.fails_over:
+            return _reserve(state, outlook, reason)
+        # A call to a cold pool fails at once, and is the demand that starts it.
+        if (refusal := _refusal(state, outlook)) and refusal is not Reason.ENHANCED_COLD:
+            return Answer("default", refusal)
+        state.is_escalating, state.propensity = not state.is_trial, 1.0
+        return Answer("enhanced", Reason.FAILOVER)
 
     def _weigh(self, state: State, evidence: Evidence, outlook: Outlook) -> Action:
         """Buy what is worth its charge. Then escalate where the worth reaches the price (Eq. 9)."""
@@ -287,9 +358,9 @@ class Policy:
             return Answer("default", outlook.ban or Reason.HELD_TOO_LONG)
         # What can take no credit must not raise their price.
         state.demand = 0.0 if outlook.is_refused else assessment.worth
-        if escalates or state.is_blocked:
+        if escalates or state.is_blocked or state.is_asked:
             state.is_turned_away = outlook.obstacle is not None
-            return _reserve(state, outlook, Reason.RISKY)
+            return _reserve(state, outlook, Reason.REQUESTED if state.is_asked else Reason.RISKY)
         if not (state.released_for or outlook.hindrance or outlook.is_refused):
             state.propensity = state.explore
             if state.dice < state.explore:
@@ -299,29 +370,33 @@ class Policy:
 
 def _may_buy(state: State, outlook: Outlook) -> bool:
     """Not where the route is settled whatever a purchase might show."""
-    if state.released_for or state.is_blocked or outlook.hindrance or outlook.is_refused:
+    is_wanted = state.is_blocked or state.is_asked
+    if is_wanted or state.released_for or outlook.hindrance or outlook.is_refused:
         return False
     return bool(state.num_scores) or state.paid_allowance.credits >= 1
 
 
-def _route(state: State, request: Arrived) -> Action:
-    if request.forced == "enhanced":
-        return Answer("enhanced", Reason.FORCED)
-    if request.forced == "auto":
-        if request.alias != "auto":
-            return Answer(request.alias, Reason.PASSTHROUGH)
-        if request.shadow == "enhanced":
-            return Answer("enhanced", Reason.SHADOW)
-        state.is_trial = request.shadow is not None
-    if request.outlook and not state.is_trial:
-        state.released_for = request.outlook.hindrance
-    return Draft(is_held=not (state.is_trial or state.released_for))
+def _refusal(state: State, outlook: Outlook) -> Reason | None:
+    """A draft that has gone out cannot be replaced, but one that failed was never sent."""
+    released_for = state.released_for if state.assessment else None
+    rested = Reason.ENHANCED_DOWN if outlook.is_refused else None
+    return outlook.ban or released_for or outlook.obstacle or rested
 
 
 def _reserve(state: State, outlook: Outlook, reason: Reason) -> Action:
-    """A draft that has gone out cannot be replaced, but one that failed was never sent."""
-    refusal = outlook.ban or (state.assessment and state.released_for) or outlook.obstacle
-    if refusal or outlook.is_refused:
-        return Answer("default", refusal or Reason.ENHANCED_DOWN)
+    if refusal := _refusal(state, outlook):
+        return Answer("default", refusal)
     state.reserved_for = reason
     return Reserve(state.cost)
+
+
+def _give_up(state: State, enhanced: Failed) -> Answer:
+    """With no draft either, the client gets the error that it can act on.
+
+    The small model's lets it shorten its history, or retry. The large model's names the real limit,
+    or the fault that is left once the small model's lacks are set aside.
+    """
+    is_refused = enhanced.reason is Reason.ENHANCED_REJECTED
+    if enhanced.is_overflow or (is_refused and state.default_failure is Reason.DEFAULT_REJECTED):
+        state.error_of = "enhanced"
+    return Answer("default", enhanced.reason)

@@ -1,9 +1,10 @@
 """What tokens cost, and how many a text holds where no server has counted them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
+from veroic.control.recall import Visit
 from veroic.text.chat import Draft, Json, content_text
 
 BYTES_PER_TOKEN = 4
@@ -20,6 +21,8 @@ class Tokens:
     """Reasoning included."""
     cached: float = 0.0
     """The part of `prompt` that the server read from its cache."""
+    visit: Visit | None = field(default=None, compare=False, repr=False)
+    """Of a draft whose prompt the large model may have in its cache."""
 
     @classmethod
     def of(

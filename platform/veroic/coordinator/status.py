@@ -13,7 +13,7 @@ from veroic.text.chat import Json
 ROUTES = ("default", "enhanced")
 NUM_DRIFT_SAMPLES = 500
 MIN_DRIFT_SAMPLES = 100
-_UNBUDGETED_REASONS = ("forced", "passthrough", "shadow")
+_UNBUDGETED_REASONS = ("forced", "passthrough", "shadow", "failover")
 
 
 def drift(samples: Iterable[Mapping[str, float]], bundle: Bundle) -> list[Json]:
@@ -60,6 +60,7 @@ def figures(counters: Counters) -> Json:
         "escalations": escalations,
         "escalation_rate": escalations / decisions if decisions else 0.0,
         "escalation_outcomes": _escalation_outcomes(counters),
+        "failovers": count("answers", "enhanced", "failover"),
         "shadow_escalations": count("shadow_escalations"),
         "answers": {route: select(counters, "answers", route) for route in ROUTES},
         "errors": select(counters, "errors"),

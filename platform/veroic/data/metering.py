@@ -1,9 +1,14 @@
 """The tokens that a recorded row took: as the engines counted them, or else from its length."""
 
+from dataclasses import replace
+
+from veroic.control.estimate import MIN_CACHED_TOKENS
+from veroic.control.recall import Visit
 from veroic.control.replay import Metered
 from veroic.control.tariff import Tokens, text_tokens
 from veroic.data.recording import Recording
 from veroic.signals.types import SELF_CONSISTENCY, VERIFIER
+from veroic.text.conversation import history
 
 
 def meter(row: Recording, *, reads_enhanced_text: bool = True) -> Metered:
@@ -11,6 +16,8 @@ def meter(row: Recording, *, reads_enhanced_text: bool = True) -> Metered:
     request = row.to_request()
     answer = default.to_draft() if row.has_draft else None
     draft = Tokens.of(request, answer, default.prompt_tokens, default.completion_tokens)
+    if draft.prompt >= MIN_CACHED_TOKENS:
+        draft = replace(draft, visit=Visit(history(row.messages), row.time or 0.0))
     settled = None
     if enhanced and (reads_enhanced_text or enhanced.completion_tokens is not None):
         settled = Tokens(

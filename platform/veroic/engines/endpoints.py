@@ -7,13 +7,19 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import mmh3
 from yarl import URL
 
 from veroic.engines.protocol import EngineError
+from veroic.text.chat import Json
+from veroic.text.conversation import Conversations
 
 logger = logging.getLogger(__name__)
 
 HEALTH_INTERVAL_S = 2.0
+MAX_LOAD = 1.4
+SPARE_CALLS = 2
+"""A conversation leaves an endpoint with that multiple of the mean load, and these calls more."""
 
 
 @dataclass(slots=True, eq=False)
@@ -43,16 +49,32 @@ class Endpoints:
     def __init__(self, urls: Sequence[str], probe: Callable[[Endpoint], Awaitable[None]]) -> None:
         self._all = [Endpoint.from_base(url) for url in urls]
         self._probe = probe
+        self._conversations = Conversations()
         self._turn = 0
         self._checked_at = -HEALTH_INTERVAL_S
         self._watchers: list[asyncio.Task[None]] = []
 
-    def ranked(self) -> list[Endpoint]:
-        """In the order to try them: healthy first, then fewest calls in flight, then by turns."""
+    def ranked(self, request: Json) -> list[Endpoint]:
+        """In the order to try them, the healthy first.
+
+        A conversation has its own order, by rendezvous hashing: the same in every process, and the
+        loss of one endpoint moves no other's conversations. Other calls go to the least loaded.
+        """
         if len(self._all) == 1:
             return self._all
         if not self._watchers:
             self._watchers = [asyncio.create_task(self._watch(each)) for each in self._all]
+        if (key := self._conversations.key(request.get("messages", ()))) is not None:
+            loads = [each.num_in_flight for each in self._all if each.healthy] or [0]
+            bound = MAX_LOAD * sum(loads) / len(loads) + SPARE_CALLS
+            return sorted(
+                self._all,
+                key=lambda each: (
+                    not each.healthy,
+                    each.num_in_flight >= bound,
+                    mmh3.hash(f"{key} {each.chat_url}"),
+                ),
+            )
         self._turn = (self._turn + 1) % len(self._all)
         rotated = self._all[self._turn :] + self._all[: self._turn]
         return sorted(rotated, key=lambda each: (not each.healthy, each.num_in_flight))

@@ -124,6 +124,8 @@ def test_a_broken_large_stream_ends_in_an_error(client, small, large):
     [
         (Reply(status=400, error=OVERFLOW), "default_overflow", 400),
         (Reply(status=500), "default_failed", 502),
+        (Reply(status=400, error="This model takes no images."), "default_rejected", 400),
+        (Reply(status=429), "default_full", 429),
     ],
 )
 def test_the_large_model_stands_in_while_there_is_credit(
@@ -136,15 +138,16 @@ def test_the_large_model_stands_in_while_there_is_credit(
     with pytest.raises(openai.APIStatusError, match=failure.error[:20]) as raised:
         ask(tenant.client)
     assert raised.value.status_code // 100 == status // 100
+    assert raised.value.response.headers["x-veroic-reason"] == "no_credit"
     small.reply = GOOD
     assert ask(tenant.client).veroic["risk"] == untouched
 
 
-def test_a_request_that_the_small_model_rejects_is_the_clients_error(tenant, small, large):
-    small.reply = Reply(status=400, error="temperature must be at most 2")
-    with pytest.raises(openai.BadRequestError, match="temperature"):
+def test_a_request_that_both_models_reject_is_the_clients_error(tenant, small, large):
+    small.reply = large.reply = Reply(status=400, error="a tool has no name")
+    with pytest.raises(openai.BadRequestError, match="no name"):
         ask(tenant.client)
-    assert (len(small.calls), len(large.calls), tenant.status()["decisions"]) == (1, 0, 0)
+    assert (len(small.calls), len(large.calls), tenant.status()["decisions"]) == (1, 1, 0)
 
 
 @pytest.mark.parametrize("failure", [Reply(status=500), replace(BAD, break_after=2)])

@@ -45,6 +45,10 @@ def serve(
     burst: Annotated[
         float | None, Option(help="The most credits that are saved up.", show_default="10")
     ] = None,
+    fallback: Annotated[
+        Literal["capped", "always"] | None,
+        Option(help="`always` fails over outside --budget and --spend.", show_default="capped"),
+    ] = None,
     replicas: Annotated[
         str | None, Option(metavar="N|MIN:MAX", help="Of the Controller.", show_default="1")
     ] = None,
@@ -91,6 +95,7 @@ def serve(
         "default.price": default_price,
         "enhanced.price": enhanced_price,
         "burst": burst,
+        "fallback": fallback,
         "replicas": replicas,
         "pools.enhanced.replicas": enhanced_replicas,
         "state": state and absolute(state),
