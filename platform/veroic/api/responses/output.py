@@ -49,7 +49,8 @@ class Output:
 
     def add_whole(self, message: Json, logprobs: list[Json], status: str) -> None:
         thoughts = reasoning_of(message)
-        if packed := pack(message, shown=thoughts):
+        may_be_lost = self._is_streamed and message.get("tool_calls")  # See `finish`.
+        if packed := pack(message, shown="" if may_be_lost else thoughts):
             self._think(thoughts, packed)
         self._add_answer(message, logprobs)
         self._close(status)
