@@ -16,19 +16,30 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Annotated
 
 import typer
 
 from benchmarks.gateway import budget_actor, limits, servers, workload
-from benchmarks.gateway.load import Load
+from benchmarks.gateway.load import OTHER_APIS, Load
 from benchmarks.gateway.turns import Contender, take_turns
 
 LITELLM_SETUPS = {
     "uvicorn": ["--num_workers", "2", "--timeout_worker_healthcheck", "120"],
     "granian": ["--num_workers", "2", "--run_granian"],
 }
-PARTS = ("throughput", "latency", "streams", "limits", "single", "record", "pools", "budget")
+PARTS = (
+    "throughput",
+    "latency",
+    "streams",
+    "apis",
+    "limits",
+    "single",
+    "record",
+    "pools",
+    "budget",
+)
 THROUGHPUT_ROUNDS = 9
 ROUNDS = 3
 STREAM_SECONDS = 6
@@ -51,6 +62,17 @@ def others_p99_ms(requests: str, load: Load) -> float:
 
 def show(name: str, figures: object) -> None:
     print(json.dumps({name: figures}), flush=True)
+
+
+def compare_apis(load: Load) -> None:
+    """Each API's share of chat's requests a second: the median of the shares within a round."""
+    for kind in ("whole", "held"):
+        rounds = [
+            {api: per_second(f"{api}_{kind}", load) for api in ("chat", *OTHER_APIS)}
+            for _ in range(THROUGHPUT_ROUNDS)
+        ]
+        shares = {api: median(it[api] / it["chat"] for it in rounds) for api in OTHER_APIS}
+        show(f"share of chat's requests/s, {kind}", {k: round(v, 2) for k, v in shares.items()})
 
 
 class Benchmark:
@@ -115,7 +137,7 @@ class Benchmark:
 
 
 def run(benchmark: Benchmark, parts: list[str]) -> None:
-    if {"throughput", "latency", "streams", "limits"} & set(parts):
+    if {"throughput", "latency", "streams", "apis", "limits"} & set(parts):
         with benchmark.veroic() as veroic:
             if "throughput" in parts:
                 benchmark.throughput("requests/s", veroic)
@@ -126,6 +148,8 @@ def run(benchmark: Benchmark, parts: list[str]) -> None:
                 benchmark.latency(veroic)
             if "streams" in parts:
                 benchmark.streams(veroic)
+            if "apis" in parts:
+                compare_apis(veroic.load)
             if "limits" in parts:
                 show("MB after new stream names", limits.memory(veroic.server, veroic.load))
                 show("open requests", limits.open_requests(veroic.server, veroic.load))

@@ -7,6 +7,12 @@ from pathlib import Path
 import msgspec
 
 SCRIPT = Path(__file__).with_name("requests.lua")
+# Each API's path, and text that only a whole answer holds. A load's name starts with its API's.
+CHAT = ("/v1/chat/completions", '"stop"')
+OTHER_APIS = {
+    "responses": ("/v1/responses", '"output_tokens_details"'),
+    "messages": ("/v1/messages", '"end_turn"'),
+}
 
 
 class Result(msgspec.Struct):
@@ -40,7 +46,9 @@ class Load:
     ) -> Result:
         command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds or self.seconds}s", "-T60s"]
         command += ["-s", str(SCRIPT), f"http://127.0.0.1:{self.port}", "--"]
-        command += [str(self.folder / f"{requests}.requests"), *filter(None, [stream_prefix])]
+        command += [str(self.folder / f"{requests}.requests")]
+        command += OTHER_APIS.get(requests.partition("_")[0], CHAT)
+        command += filter(None, [stream_prefix])
         report = subprocess.run(command, check=True, capture_output=True).stderr
         result = msgspec.json.decode(report, type=Result)
         if result.failed or not result.answered or (result.refused and not may_refuse):

@@ -1,6 +1,6 @@
--- wrk script. Arguments: a file with one request body a line, and optionally a prefix of
--- stream names, which makes every request name a stream of its own.
-local bodies, count, prefix = {}, 0, nil
+-- wrk script. Arguments: a file with one request body a line, the path, text that only a whole
+-- answer holds, and optionally a prefix of stream names, which gives every request its own stream.
+local bodies, count, path, ending, prefix = {}, 0, nil, nil, nil
 local threads = {}
 answered, refused, failed = 0, 0, 0
 
@@ -8,18 +8,18 @@ function setup(thread) table.insert(threads, thread) end
 
 function init(args)
   for line in io.lines(args[1]) do table.insert(bodies, line) end
-  prefix = args[2]
+  path, ending, prefix = args[2], args[3], args[4]
 end
 
 function request()
   count = count + 1
   local headers = { ["Content-Type"] = "application/json" }
   if prefix then headers["x-veroic-stream"] = prefix .. count end
-  return wrk.format("POST", "/v1/chat/completions", headers, bodies[count % #bodies + 1])
+  return wrk.format("POST", path, headers, bodies[count % #bodies + 1])
 end
 
 function response(status, headers, body)
-  if status == 200 and body:find('"stop"', 1, true) then answered = answered + 1
+  if status == 200 and body:find(ending, 1, true) then answered = answered + 1
   elseif status == 429 then refused = refused + 1
   else failed = failed + 1 end
 end

@@ -60,6 +60,10 @@ def prepare(data: Path, folder: Path) -> None:
         "long_reply": [usual[0] | {"messages": long_row.messages}],
         "slow": [usual[0] | {"messages": _asks(SLOW_PROMPT)}],
     }
+    for suffix, fields in (("whole", {}), ("held", {"stream": True})):
+        loads[f"chat_{suffix}"] = [body | fields for body in plain]
+        loads[f"responses_{suffix}"] = [_as_response(body) | fields for body in plain]
+        loads[f"messages_{suffix}"] = [_as_message(body) | fields for body in plain]
     for name, bodies in loads.items():
         (folder / f"{name}.requests").write_text("".join(json.dumps(b) + "\n" for b in bodies))
     if not (folder / "bundle").exists():
@@ -76,6 +80,17 @@ def _with_logprobs(row: Recording, chance: random.Random) -> Recording:
         row.enhanced.model = "large"
     row.id, row.visible_tests = f"{row.task}-{row.id}", []
     return row
+
+
+def _as_response(chat: Json) -> Json:
+    return {"model": chat["model"], "input": chat["messages"]}
+
+
+def _as_message(chat: Json) -> Json:
+    turns = [each for each in chat["messages"] if each["role"] != "system"]
+    system = [each["content"] for each in chat["messages"] if each["role"] == "system"]
+    fields = {"system": "\n\n".join(system)} if system else {}
+    return {"model": chat["model"], "max_tokens": 4096, "messages": turns, **fields}
 
 
 def _asks(question: str) -> list[Json]:

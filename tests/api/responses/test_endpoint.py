@@ -7,9 +7,11 @@ import pytest
 
 from tests.api.responses.conftest import MAX_BODY_BYTES
 from tests.support.drafts import GOOD, QUESTION, stream, text_of
+from tests.support.gateway import ADMIN_KEY
 from tests.support.upstream import Reply
 from veroic.api import event_stream
 from veroic.api.protocols import PROTOCOLS
+from veroic.engines.protocol import ApiError
 
 
 @pytest.fixture(params=[it.path for it in PROTOCOLS if not it.path.endswith("count_tokens")])
@@ -67,3 +69,24 @@ def test_clients_pass_over_keep_alives(gateway, responses, small, quick_keep_ali
     assert text_of(stream(gateway.client_for("unused"))) == GOOD.text
     with responses.stream(model="veroic", input="Hi") as events:
         assert events.get_final_response().output_text == GOOD.text
+
+
+def test_a_key_may_come_in_either_header(gateway):
+    def status(**headers):
+        return gateway.http.get(f"{gateway.url}/v1/admin/bundle", headers=headers).status_code
+
+    assert status(**{"x-api-key": ADMIN_KEY}) == 200
+    assert status(**{"x-api-key": ADMIN_KEY, "authorization": "Bearer unused"}) == 200
+    assert status(**{"x-api-key": "wrong"}) == 403
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS, ids=lambda it: it.path)
+def test_refusals_have_the_shape_of_their_api(gateway, protocol):
+    shape, url = protocol.error_body(ApiError(400, "")).keys(), gateway.url + protocol.path
+    refusals = {
+        403: gateway.http.post(url, headers={"origin": "https://example.com"}),
+        404: gateway.http.get(f"{url}/some-id"),
+        405: gateway.http.get(url),
+    }
+    for status, refusal in refusals.items():
+        assert (refusal.status_code, refusal.json().keys()) == (status, shape)
