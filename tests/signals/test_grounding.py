@@ -94,6 +94,17 @@ def test_a_contradicted_figure_is_plainly_risky(request_, right, wrong):
     [
         (WEATHER, "The temperature is 68°F."),
         (WEATHER, "It is 68°F in Oslo."),
+        (told("The Pro plan costs $20 per month, with support.", "And a year?"), "It costs $240."),
+        (told("Der Pro-Tarif kostet 20 € pro Monat.", "Und im Jahr?"), "Er kostet 240 €."),
+        (told("The trial lasts 2 weeks. Refunds take 30 days.", "How long?"), "It lasts 14 days."),
+        (told("It serves 4 and needs 200 grams of flour.", "And for 6?"), "300 grams of flour."),
+        (told("It serves 4 and needs 200 grams of flour.", "Halve it."), "100 grams of flour."),
+        (told("Water is always served at 20°C here.", "In Fahrenheit?"), "It is served at 68°F."),
+        (looked_up("With tax?", {"price": 100, "tax_rate": 0.2}), "The price is $120."),
+        (
+            looked_up("Total?", [{"price": 10, "qty": 2}, {"price": 5, "qty": 3}]),
+            "The total price is $35.",
+        ),
         (WEATHER, "It is 20°C, and may drop to 12°C tonight."),
         (ORDER, "The total price is $78."),
         (looked_up("Total?", {"price": 40, "shipping": 7}), "The total price is $47."),

@@ -4,6 +4,7 @@ A figure is missing if the text writes it in no format. It is contradicted if th
 another figure in its place, which the draft leaves out and could not have derived it from.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import islice, permutations, product
@@ -47,7 +48,9 @@ _LENGTH_UNITS = phrases.listed(phrases.LENGTH_UNITS)
 _COMMON = frozenset(word[:4] for word in " ".join(phrases.COMMON).split())
 _ASKING = frozenset(word[:4] for word in " ".join(phrases.ASKING).split())
 _FIRST_PERSON = phrase_pattern(phrases.FIRST_PERSON)
-_FACTORS = (1, 60, 100, 1000, 1024, 3600, 1e4, 1e6, 1e8, 1e9, 1.609344, 3.6, 2.20462, 3.28084)
+_PERIODS = [phrase_pattern((names,)) for names in phrases.PERIODS]
+_PERIOD_FACTORS = (7, 12, 24)
+_FACTORS = (1, 60, 100, 1000, 1024, 3600, 1e4, 1e6, 1e8, 1e9, 1.6093, 1609.3, 3.6, 2.2046, 3.2808)
 """Between the units that a bare number in a tool's result may have."""
 
 
@@ -185,7 +188,7 @@ def _is_derived(figure: _Figure, rivals: list[_Rival], exchange: Exchange, given
         if len(figure.unit) > 3 and all(_names_unit(field, figure, given) for field in fields):
             break
         results += [*divmod(value, 60), *divmod(value // 60, 60)]
-        results += [value * 1.8 + 32, (value - 32) / 1.8, value - 273.15]
+        results += _temperatures(value)
         results += [each for factor in _FACTORS for each in (value * factor, value / factor)]
     for field in fields[:_MAX_OPERANDS]:  # One step with a neighbouring field.
         beside = given.text[max(field.position - _REACH, 0) : field.position + _REACH]
@@ -193,6 +196,12 @@ def _is_derived(figure: _Figure, rivals: list[_Rival], exchange: Exchange, given
         for a, b in product(field.values, counts):
             results += (a * b, a + b, a - b) if len(counts) <= _MAX_OPERANDS else (a * b,)
             results += (100 * a / b, 100 * a / b - 100) if b and figure.unit == "%" else ()
+            if figure.unit in _CURRENCIES:  # A tax or a discount.
+                results += [a + sign * a * (b if b < 1 else b / 100) for sign in (1, -1)]
+    if len(fields) > 1:
+        results.append(sum(_line_total(field, given) for field in set(fields)))
+    for rival in rivals[:_MAX_OPERANDS]:
+        results += _scaled(rival, figure, exchange, given)
     at_hand = (exchange.numbers | exchange.question_numbers).difference(figure.values, sources)
     others = list(at_hand) if len(at_hand) <= _MAX_OPERANDS else []
     for a, b in permutations(sources[:_MAX_OPERANDS] + others, 2):
@@ -208,6 +217,29 @@ def _is_derived(figure: _Figure, rivals: list[_Rival], exchange: Exchange, given
         if value % 10 == 0 and any(abs(source - value) <= 0.05 * value for source in sources):
             return True
     return False
+
+
+def _temperatures(value: float) -> list[float]:
+    return [value * 1.8 + 32, (value - 32) / 1.8, value - 273.15]
+
+
+def _line_total(price: _Rival, given: Given) -> float:
+    """The price times the figure that follows it, as a quantity does."""
+    pair = islice(_FIGURE.finditer(given.text, price.position, price.position + _REACH), 2)
+    return math.prod(value for match in pair for value in _values(match[0])[:1])
+
+
+def _scaled(rival: _Rival, figure: _Figure, exchange: Exchange, given: Given) -> Iterator[float]:
+    """What a stated figure becomes on another scale, or in proportion to what the user asks."""
+    for value in rival.values:
+        if figure.unit == "°":
+            yield from _temperatures(value)
+        if asks_for_a_change(exchange):
+            yield from (value * 2, value * 3, value / 2)
+        if 0 < len(exchange.question_numbers) <= 2:
+            beside = find_numbers(to_bytes(_sentence(given.text, rival.position)))
+            for wanted, stated in product(exchange.question_numbers, beside - {0, value}):
+                yield value * wanted / stated
 
 
 def _names_unit(field: _Rival, figure: _Figure, given: Given) -> bool:
@@ -233,6 +265,8 @@ def _is_contradicted(
         if role == "user" and asks_for_a_change(exchange):
             continue
         source = _sentence(given.text, rival.position)
+        if (periods := _periods(source)) and _periods(claim, exchange.question[-_REACH:]) - periods:
+            continue  # A price by the year is not at odds with one by the month.
         stated = _stems(source)
         is_remark = role == "user" and end - start < _MAX_REMARK_CHARS
         if is_remark and not _states_a_fact(source, given.text[start:end], rival.position - start):
@@ -297,7 +331,14 @@ def _is_worded(
     counts = [float(v[0]) for v in spelled_quantities(f"{near} {exchange.question[-_REACH:]}")]
     values = {*counts, *(count * value for count in counts for value in rival.values)}
     values.update(float(value) for each in quantities(near) for value in each if abs(value) < 1e30)
+    if (own_period := _periods(figure.unit)) and _periods(near) - own_period:
+        values |= {value * factor for value in values for factor in _PERIOD_FACTORS}
     return any(abs(value - each) <= 0.01 * each for value in values for each in own)
+
+
+def _periods(*texts: str) -> set[int]:
+    text = to_bytes(" ".join(texts).lower())
+    return {index for index, period in enumerate(_PERIODS) if period.search(text)}
 
 
 def _sentence(text: str, position: int) -> str:

@@ -61,6 +61,17 @@ COUNTING = (
 )
 """With several figures beside it, the question of a word problem."""
 
+PERIODS = (
+    "hour|hours|hourly|hora|horas|heure|heures|stunde|stunden|小时|時給",
+    "day|days|daily|día|días|diario|jour|jours|tag|tage|tagen|täglich|dia|dias|天|日",
+    "week|weeks|weekly|semana|semanas|semanal|semaine|semaines|woche|wochen|wöchentlich|周|星期|週",
+    "month|months|monthly|mes|meses|mensual|mois|mensuel|monat|monate|monaten|monatlich|mês|mensal|月",
+    "quarter|quarterly|trimestre|trimestral|quartal|季度|四半期",
+    "year|years|yearly|annual|annually|año|años|anual|par an|ans|année|annuel|jahr|jahre|jahren"
+    "|jährlich|ano|anos|年",
+)
+"""One period a line, in all the languages."""
+
 FIRST_PERSON = (
     "i|my|me|we|our",
     "yo|mi|mis|tengo|estoy|soy|llevo|quiero",
