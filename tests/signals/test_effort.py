@@ -30,3 +30,18 @@ def test_an_answer_is_thin_only_beside_what_was_asked():
     assert measure(question, "They train the body.").features["thinness"] > 0.9
     assert measure(question, "They train the body. " * 60).features["thinness"] == 0
     assert "thinness" not in measure("Explain vaccines briefly.", "They train the body.").features
+
+
+@pytest.mark.parametrize(
+    ("question", "ending", "is_open"),
+    [
+        ("How can I sleep better?", "", True),
+        ("How can I sleep better? Use under 100 words.", "", False),
+        ("Prove that sleep helps.", "", False),
+        ("I sleep 6 hours on 5 nights. What is the total?", "", False),
+        ("How can I sleep better?", "\n```sh\nsleep 8h\n```", False),
+    ],
+)
+def test_prose_is_open_only_where_many_answers_would_do(question, ending, is_open):
+    text = "Keep a regular schedule, and make the bedroom dark, quiet and cool." + ending
+    assert bool(measure(question, text).features["open_prose"]) is is_open

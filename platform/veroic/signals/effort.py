@@ -1,8 +1,10 @@
 """How much an exchange asks for, and whether the draft gives that much."""
 
+import math
 import re
 
 from veroic.signals.exchange import Exchange, vocabulary
+from veroic.signals.grounding.given import shows_working
 from veroic.signals.types import Signals
 
 CHECKS = ()
@@ -49,10 +51,17 @@ _REASONING = vocabulary(
 _BRIEF = vocabulary("brief briefly short concise concisely only word sentence breve kurz")
 _FULL_ANSWER_BYTES = 1500
 _BYTES_AN_ASK = 250
+_SHORT_ANSWER_BYTES = 40
+_BOUND_BY = (
+    "has_given_text",
+    "request_reasoning",
+    "request_constraints",
+    "request_multiple_choice",
+)
 
 
 def measure(exchange: Exchange, signals: Signals) -> None:
-    """Needs the `sum_verified` feature."""
+    """Needs the features `sum_verified` and those of `_BOUND_BY`."""
     if not exchange.text or exchange.draft.tool_calls:
         return
     features, asked = signals.features, exchange.question_vocabulary
@@ -68,6 +77,20 @@ def measure(exchange: Exchange, signals: Signals) -> None:
         if _BRIEF.isdisjoint(asked):
             due = min(num_asks * _BYTES_AN_ASK, _FULL_ANSWER_BYTES)
             features["thinness"] = max(1 - len(exchange.text_bytes) / due, 0.0)
+    features["open_prose"] = 0.0
+    if (size := len(exchange.text_bytes) / _SHORT_ANSWER_BYTES) > 1 and _is_open(exchange, signals):
+        features["open_prose"] = min(math.log(size, _FULL_ANSWER_BYTES / _SHORT_ANSWER_BYTES), 1.0)
+
+
+def _is_open(exchange: Exchange, signals: Signals) -> bool:
+    """Whether many answers would do, as for advice, an explanation or a letter."""
+    return (
+        not (exchange.is_stated or exchange.text.startswith(("{", "[")))
+        and len(exchange.question_numbers) < 2
+        and signals.features.keys().isdisjoint(_BOUND_BY)
+        and all(signals.checks.values())
+        and not shows_working(exchange)
+    )
 
 
 def _is_trivial(exchange: Exchange, signals: Signals) -> bool:

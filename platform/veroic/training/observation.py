@@ -36,9 +36,9 @@ class Variances:
 
 
 VARIANCES = {
-    "wrong": Variances(check=0.8, other=0.04, kernel=0.8, base=0.05, term=2.5),
-    "rescue": Variances(check=0.02, other=0.008, kernel=0.2, base=0.05, term=2.0),
-    "spoil": Variances(check=0.04, other=0.015, kernel=0.2, base=0.05, term=2.5),
+    "wrong": Variances(check=0.8, other=0.04, kernel=0.8, base=0.05, term=1.2),
+    "rescue": Variances(check=0.02, other=0.003, kernel=0.07, base=0.05, term=2.0),
+    "spoil": Variances(check=0.04, other=0.003, kernel=0.07, base=0.05, term=2.5),
 }
 """In the order of the model's heads. The last two see fewer rows and weaker effects."""
 FREE_LABELS = 400
