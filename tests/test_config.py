@@ -10,7 +10,6 @@ from tests.support.upstream import Upstream
 from veroic.coordinator.keys import digest, read_keyring
 from veroic.coordinator.preflight import preflight
 from veroic.errors import VeroicError
-from veroic.presets import STARTER_BUNDLE
 from veroic.serving.serve_file import ServeFile
 
 
@@ -40,10 +39,9 @@ def test_a_folder_does_not_hide_a_preset(tmp_path, monkeypatch):
         load("remot")
 
 
-def test_only_the_default_pair_gets_the_starter_bundle():
-    assert load().settings.bundle_uri == str(STARTER_BUNDLE)
+def test_the_general_model_is_the_default():
+    assert load().settings.bundle_uri is None
     assert load(bundle="none").settings.bundle_uri is None
-    assert load(**{"enhanced.source": "effort:refine"}).settings.bundle_uri is None
 
 
 @pytest.mark.parametrize(

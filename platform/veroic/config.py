@@ -13,9 +13,8 @@ from veroic.control.ledger import DEFAULT_BUDGET, resolve_caps
 from veroic.control.limit import Period
 from veroic.control.policy import Routing
 from veroic.data.recorder import DEFAULT_MAX_BYTES
-from veroic.engines.config import DEFAULT_PAIR, MAX_CHOICES, Engines, Role
+from veroic.engines.config import MAX_CHOICES, Engines, Role
 from veroic.errors import VeroicError
-from veroic.presets import STARTER_BUNDLE
 from veroic.settings import Settings
 from veroic.signals.signal_set import SignalSettings
 from veroic.text.chat import Route
@@ -134,7 +133,7 @@ class GatewaySettings(Engines):
     """Of the Controller."""
 
     bundle: str | None = None
-    """A folder or URI, or `none`. Unset, the default pair gets its starter bundle."""
+    """A folder or URI, or `none` for the general model, which is the default."""
     budget: Share = DEFAULT_BUDGET
     spend: Share | None = None
     """Unset, twice the budget in force."""
@@ -239,8 +238,6 @@ class GatewaySettings(Engines):
 
     @property
     def bundle_uri(self) -> str | None:
-        if self.bundle is None and (self.default.source, self.enhanced.source) == DEFAULT_PAIR:
-            return str(STARTER_BUNDLE)
         return None if self.bundle == "none" else self.bundle
 
     def state_uri(self, port: int | str) -> str:

@@ -15,7 +15,7 @@ from veroic.data import parquet
 from veroic.data.recording import Attempt, Decision, Recording
 from veroic.data.recordings import read_recordings, write_parquet
 from veroic.errors import VeroicError
-from veroic.presets import STARTER_BUNDLE
+from veroic.presets import GENERAL_BUNDLE
 
 STORED = Path(__file__).parent / "stored" / "v1"
 BARE = {"id": "1", "messages": [{"role": "user", "content": "What is 2 + 2?"}]}
@@ -25,7 +25,7 @@ LINE = json.dumps(BARE)
 
 def test_veroics_other_files_do_not_stop_a_folder_from_being_read(tmp_path):
     (tmp_path / "report.json").write_text(LINE)  # A recording, whatever its name.
-    shutil.copytree(STARTER_BUNDLE, tmp_path / "first")
+    shutil.copytree(GENERAL_BUNDLE, tmp_path / "first")
     report = tmp_path / "last week.json"
     report.write_text(json.dumps({"format_version": 1, "recordings": ["."], "warnings": []}))
     assert [row.id for row in read_recordings(str(tmp_path))] == ["1"]

@@ -5,4 +5,3 @@ from pathlib import Path
 DEPLOYMENTS = Path(__file__).parent / "deployments"
 RLLIB_CONFIGS = Path(__file__).parent / "rllib_configs"
 GENERAL_BUNDLE = Path(__file__).parent / "general"
-STARTER_BUNDLE = Path(__file__).parent / "starter"
