@@ -73,8 +73,7 @@ def test_an_upstream_that_refuses_logprobs_is_asked_without(small, large):
     small.reply = replace(GOOD, refuse_logprobs=True)
     with in_process(small, large) as gateway:
         assert verdict(ask(gateway.client)) == ("default", "accepted")
-        with pytest.raises(openai.BadRequestError, match="logprobs"):
-            ask(gateway.client, logprobs=True)
+        assert verdict(ask(gateway.client, logprobs=True)) == ("enhanced", "default_rejected")
 
 
 def test_drafts_are_served_while_the_budget_is_away(small, large):
