@@ -118,9 +118,9 @@ def _text_fields(text: _Text) -> Json:
             pass
         case {"type": "json_object"}:
             fields["response_format"] = {"type": "json_object"}
-        case {"type": "json_schema", "schema": dict(), **rest}:
-            schema = {"name": "response", "schema": text.format["schema"]}
-            schema |= {name: value for name, value in rest.items() if value is not None}
+        case {"type": "json_schema", "schema": dict()}:
+            given = {key: it for key, it in text.format.items() if key != "type" and it is not None}
+            schema = {"name": "response"} | given
             fields["response_format"] = {"type": "json_schema", "json_schema": schema}
         case _:
             message = "text.format must be text, json_object, or json_schema with a `schema`"
