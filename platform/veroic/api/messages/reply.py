@@ -97,7 +97,7 @@ class MessageReply:
     def _start(self, event: Delta | Done) -> bytes:
         """A server counts tokens only at the end, so a live stream opens with none."""
         self._has_started = True
-        message = self._head() | {"content": [], "stop_reason": None, "stop_sequence": None}
+        message: Json = {**self._head(), "content": [], "stop_reason": None, "stop_sequence": None}
         if isinstance(event, Done):
             message |= {"usage": self._usage(event) | {"output_tokens": 0}, "veroic": event.report}
         else:
