@@ -5,6 +5,7 @@ is remembered only if the refusal then went away and the call was answered.
 """
 
 import logging
+import re
 import time
 from collections.abc import AsyncGenerator, Hashable
 from contextlib import aclosing
@@ -27,6 +28,7 @@ MAX_LESSONS = 64
 REMEMBER_SECONDS = 3600.0
 
 _MAX_SHAPES = 1024
+_WORD = re.compile(r"\b[^\W\d]++\b")
 _NO_LOGPROBS = Drop("logprobs")
 _NOT_OF_SHAPE = frozenset({"logprobs", "top_logprobs", NEEDS_LOGPROBS})
 _SHOWN_OF_SHAPE = ("stream", "tools", "response_format", "reasoning_effort")
@@ -45,8 +47,8 @@ class _Exchange:
     asked: Json
     sent: Json
     has_own_bound: bool
-    tried: list[tuple[Remedy, str]] = field(default_factory=list)
-    """Each with the refusal that it answered."""
+    tried: list[tuple[Remedy, list[str]]] = field(default_factory=list)
+    """Each with the words of the refusal that it answered, less any ids and numbers."""
 
     def allows(self, change: Change) -> bool:
         if isinstance(change, Drop | Lower) and "logprobs" in change.field:
@@ -62,7 +64,7 @@ class _Exchange:
                     continue
                 if (mended := remedy.change.apply(self.sent)) is not self.sent:
                     self.sent = mended
-                    self.tried.append((remedy, without_request(error.message)))
+                    self.tried.append((remedy, _WORD.findall(without_request(error.message))))
                     return
         raise error
 

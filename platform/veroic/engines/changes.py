@@ -7,7 +7,7 @@ text is shown in the status, so it holds no word of a client's.
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, takewhile
 
 import msgspec
 
@@ -228,17 +228,19 @@ class NumberCalls(_OfMessages):
 class Recast(_OfMessages):
     role: str
     name: str
-    start: int = 0
-    """Messages before this one keep their role."""
+    keeps_opening: bool = False
+    """Whether those that open the conversation keep their role."""
 
     def _edit_all(self, messages: list[Json]) -> list[Json]:
-        return messages[: self.start] + [
-            message | {"role": self.name} if message.get("role") == self.role else message
-            for message in messages[self.start :]
+        kept = takewhile(lambda each: self.keeps_opening and each["role"] == self.role, messages)
+        start = len(list(kept))
+        return messages[:start] + [
+            message | {"role": self.name} if message["role"] == self.role else message
+            for message in messages[start:]
         ]
 
     def __str__(self) -> str:
-        return f"send {'later ' * bool(self.start)}{self.role} messages as {self.name}"
+        return f"send {'later ' * self.keeps_opening}{self.role} messages as {self.name}"
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,10 @@ _UNSUPPORTED = re.compile(
 _OF_VALUE = re.compile(r"value|not support [\d'\"]|only .{1,40} (?:allowed|supported)")
 _OF_MODEL = re.compile(r"(?:this|the|for) model")
 _REQUIRED = re.compile(r"missing|required|must be (?:passed|provided|included)")
+_NO_SYSTEM = re.compile(
+    r"system (?:role|messages?|instructions?) (?:is |are )?not supported|not support 'system'"
+    r"|developer instruction is not enabled"
+)
 _CALL_ID = re.compile(r"tool[ _]?(?:call|use)s?[\W\d_]{0,8}ids?\b")
 _CONTEXT = re.compile(r"(?:context length (?:is|of) |max_model_len\D{1,20})(\d{3,9})")
 _NUMBER = re.compile(r"(?<![\w.-])\d{1,9}(?![\w-]|\.\d)", re.ASCII)
@@ -58,6 +62,7 @@ def remedies(sent: Json, error: EngineError) -> Iterator[Remedy]:
     if not error.is_context_overflow:
         words = set(re.findall(r"\w+", text))
         yield from _for_fields(sent, text, words)
+        yield from _for_echoes(text, words)
         yield from map(Remedy, _for_messages(text, words))
 
 
@@ -78,11 +83,10 @@ def _for_length(sent: Json, error: EngineError, text: str) -> Iterator[Remedy]:
 def _for_fields(sent: Json, text: str, words: set[str]) -> Iterator[Remedy]:
     is_unknown = bool(_UNKNOWN.search(text))
     is_unsupported = is_unknown or bool(_UNSUPPORTED.search(text))
-    if "max_completion_tokens" in words and (is_unsupported or "max_tokens" in words):
+    # A server that does not name this field may pass over it, and leave the answer unbounded.
+    if "max_completion_tokens" in words and (is_unsupported or "instead" in words):
         is_replaced = "max_tokens" in words and "max_tokens" in sent and not is_unknown
         yield Remedy(Rename(*_BOUNDS) if is_replaced else Rename(*reversed(_BOUNDS)))
-    elif "max_tokens" in words and is_unsupported:
-        yield Remedy(Rename(*_BOUNDS))
     if "stream_options" in words:
         yield Remedy(Drop("stream_options"), "shape")
     if re.search(r"log[ _-]?prob", text):
@@ -98,36 +102,44 @@ def _for_fields(sent: Json, text: str, words: set[str]) -> Iterator[Remedy]:
         if field in sent
         and not words.isdisjoint((field, field.replace("_", ""), field.partition("_")[2]))
     ]
+    if len(named) > 1:
+        reach = "shape"
     for field in named:
-        value = sent[field] if _OF_VALUE.search(text) else None
-        if value is None or isinstance(value, float | int) or len(str(value)) < 20:
-            value = value if isinstance(value, str | float | int) else None
-            yield Remedy(Drop(field, value), reach if len(named) == 1 else "shape")
+        if not _OF_VALUE.search(text):
+            yield Remedy(Drop(field), reach)
+        elif isinstance(value := sent[field], str | float | int) and len(str(value)) < 32:
+            yield Remedy(Drop(field, value), reach)
     for field, default in _DEFAULTS.items():
         if field in words:
             yield Remedy(Drop(field, default), "shape")
 
 
+def _for_echoes(text: str, words: set[str]) -> Iterator[Remedy]:
+    """What one model's reply held, or lacked, and the client has sent on to the other."""
+    is_signature = "thought_signature" in words or "thought signature" in text
+    if not _REQUIRED.search(text):
+        # One client's damaged field must not cost the others theirs.
+        is_general = _UNKNOWN.search(text) or _UNSUPPORTED.search(text)
+        for field in _ECHOES:
+            if field in words or (is_signature and field == "extra_content"):
+                yield Remedy(changes.DropFromMessages(field), "server" if is_general else "request")
+    elif is_signature:
+        yield Remedy(changes.SignCalls())
+    elif "reasoning_content" in words:
+        yield Remedy(changes.FillReasoning())
+
+
 def _for_messages(text: str, words: set[str]) -> Iterator[Change]:
-    is_required = _REQUIRED.search(text)
-    if "thought_signature" in words or "thought signature" in text:
-        yield changes.SignCalls() if is_required else changes.DropFromMessages("extra_content")
-    if is_required and "reasoning_content" in words:
-        yield changes.FillReasoning()
     if _CALL_ID.search(text):
         yield changes.NumberCalls()
-    if not is_required:
-        yield from (changes.DropFromMessages(field) for field in _ECHOES if field in words)
     if words & {"developer", "role", "roles"}:
         yield Recast("developer", "system")
-    if "system" in words and words & {"beginning", "first", "start", "after"}:
-        yield changes.JoinTurns()
-        yield Recast("system", "user", start=1)
-    elif "system" in words and _UNSUPPORTED.search(text):
+    if _NO_SYSTEM.search(text):
         yield Recast("system", "user")
-    if words & {"alternate", "successive", "consecutive"}:
+    is_misplaced = "system" in words and words & {"beginning", "first", "start", "after"}
+    if is_misplaced or words & {"alternate", "successive", "consecutive"}:
         yield changes.JoinTurns()
-        yield Recast("system", "user", start=1)
+        yield Recast("system", "user", keeps_opening=True)
     if words & {"tool_calls", "refusal", "audio", "function_call", "name"}:
         yield changes.DropBlanks()
     if "content" in words and words & {"string", "str", "null"}:
