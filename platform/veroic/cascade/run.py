@@ -67,7 +67,7 @@ class Cascade:
             # 1. Decide, until a model has an answer or neither can.
             action = step(state, self._arrival(turn))
             while not isinstance(action, Answer) or state.is_escalating:
-                event: policy.Event | None
+                event: policy.Event
                 match action:
                     case Draft(is_held):
                         event = await self._draft(turn, is_held)
@@ -86,8 +86,9 @@ class Cascade:
                     case Answer():
                         if not (lease and state.is_granted):  # A failover takes no credit.
                             lease = Lease(turn, self._admission, self._coordinator)
-                        if not (event := await self._escalate(turn, lease)):
+                        if not (failure := await self._escalate(turn, lease)):
                             break
+                        event = failure
                 action = step(state, event)
             assert isinstance(action, Answer)
             if state.assessment:
@@ -148,7 +149,8 @@ class Cascade:
             turn.foreseen_error = error = self._foresight.foresee(turn)
             if error or arrived.is_asked:
                 turn.set_estimate(Tokens.of(turn.chat.body, None))
-                arrived.foreseen, arrived.cost = error and failure_reason(error), turn.estimate
+                arrived.foreseen = failure_reason(error) if error else None
+                arrived.cost = turn.estimate
         if turn.is_streamed or turn.draft_tokens:
             arrived.outlook = self._outlook(turn)
         return arrived
