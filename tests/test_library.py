@@ -61,12 +61,12 @@ async def test_leaving_stops_the_model_and_frees_its_slot(settings, large):
         assert (await veroic.status())["escalation_outcomes"]["abandoned"] == 2
 
 
-async def test_mistakes_are_named(settings, small):
+async def test_mistakes_are_named(settings, small, large):
     with pytest.raises(VeroicError, match="budget"):
         Veroic(**settings, budgett=0.1)
     with pytest.raises(VeroicError, match="async with"):
         await Veroic(**settings).chat(RISKY)
-    small.reply = replace(BAD, status=400, error="temperature is too high")
+    small.reply = large.reply = replace(BAD, status=400, error="temperature is too high")
     async with Veroic(**settings) as veroic:
         for request, words in [
             ({}, "messages"),

@@ -168,7 +168,7 @@ def test_markup_shows_as_text_and_fits_a_phone(start, visit, small, large, tmp_p
     expect(page.locator("#answer")).to_have_text(MARKUP + "x" * 500)
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
-    small.reply = Reply(status=400, error=MARKUP)
+    small.reply = large.reply = Reply(status=400, error=MARKUP)
     ask(page, "Easy")
     expect(page.locator("#reply .notice")).to_contain_text(MARKUP)
     expect(page.locator("main img, main script")).to_have_count(0)
