@@ -208,7 +208,7 @@ class NumberCalls(_OfMessages):
         for message in messages:
             if calls := _calls(message):
                 numbered = [call | {"id": f"c{next(numbers):08}"} for call in calls]
-                fresh = defaultdict(deque[str])
+                fresh: dict[str, deque[str]] = defaultdict(deque)
                 for call, new in zip(calls, numbered, strict=True):
                     fresh[str(call.get("id"))].append(new["id"])
                 unanswered |= fresh
