@@ -15,7 +15,7 @@ from veroic.serving import vllm_pool
 from veroic.serving.autoscaling import load_autoscaling, pool_autoscaling
 from veroic.serving.budget_actor import BudgetActor
 from veroic.serving.controller import Controller
-from veroic.serving.pools import EmbeddedPool, Pool
+from veroic.serving.pools import STICKY_ROUTER, EmbeddedPool, Pool
 from veroic.serving.ray_private import HEAD_NODE_RESOURCE, listening_address
 
 CONTROLLER_TARGET_REQUESTS = 128
@@ -76,6 +76,8 @@ def _bind_pool(settings: GatewaySettings, role: Role) -> serve.Application:
     }
     models = [name for name, each in settings.engines.items() if each.kind == "model"]
     if on_vllm:
+        if pool.replicas.max > 1:
+            options["request_router_config"] = {"request_router_class": STICKY_ROUTER}
         engine = share_gpus(engine, num_gpus=vllm_pool.count_gpus(), num_models=len(models))
         return vllm_pool.bind_vllm_pool(POOL_NAMES[role], engine, options)
     if engine.kind == "model" and engine.device != "cpu" and vllm_pool.count_gpus():

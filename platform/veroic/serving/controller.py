@@ -55,7 +55,11 @@ class Controller:
         log_with_serve()
         engines = {
             role: partial(
-                PoolEngine, role, handle, is_always_on=settings.pool(role).replicas.min > 0
+                PoolEngine,
+                role,
+                handle,
+                is_always_on=settings.pool(role).replicas.min > 0,
+                has_several=settings.pool(role).replicas.max > 1,
             )
             for role, handle in pools.items()
         }

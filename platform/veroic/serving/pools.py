@@ -18,8 +18,13 @@ from veroic.engines.config import EngineSettings, Role
 from veroic.engines.protocol import EngineError, Headers
 from veroic.serving.ray_private import by_grpc
 from veroic.text.chat import Json
+from veroic.text.conversation import Conversations
 
 T = TypeVar("T")
+
+STICKY_ROUTER = "ray.serve.experimental.consistent_hash_router.ConsistentHashRouter"
+"""Keeps a session on its replica while that has room. Ray's prefix-aware router would ask one
+actor, which stores the prompts, about every call."""
 
 _HANDLE_ERRORS = (RayError, RayServeException, grpc.RpcError)
 
@@ -83,7 +88,9 @@ class PoolEngine:
         count_replicas: Callable[[], int],
         *,
         is_always_on: bool,
+        has_several: bool = False,
     ) -> None:
+        self._conversations = Conversations() if has_several else None
         self._is_always_on = is_always_on
         self._num_open = 0
         self._role = role
@@ -101,12 +108,12 @@ class PoolEngine:
 
     async def complete(self, request: Json, headers: Headers) -> bytes:
         self._require_replica()
-        reply: bytes = await self._call(self._complete, request, headers)
+        reply: bytes = await self._call(self._in_session(self._complete, request), request, headers)
         return reply
 
     async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
         self._require_replica()
-        response: Any = self._stream.remote(request, headers)
+        response: Any = self._in_session(self._stream, request).remote(request, headers)
         self._num_open += 1
         try:
             async for events in response:
@@ -121,6 +128,10 @@ class PoolEngine:
 
     async def close(self) -> None:
         """The pool is Serve's to stop."""
+
+    def _in_session(self, method: DeploymentHandle[Any], request: Json) -> DeploymentHandle[Any]:
+        key = self._conversations.key(request["messages"]) if self._conversations else None
+        return method if key is None else method.options(session_id=str(key))
 
     async def _call(self, method: DeploymentHandle[Any], *arguments: object) -> Any:
         response: Any = method.remote(*arguments)
