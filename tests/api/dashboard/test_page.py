@@ -175,6 +175,13 @@ def test_markup_shows_as_text_and_fits_a_phone(start, visit, small, large, tmp_p
     assert page.evaluate("window.ran") is None
 
 
+def test_a_failover_is_shown(start, visit, small):
+    small.reply = Reply(status=429)
+    gateway = start(fallback="always")
+    send(gateway, "Easy")
+    expect(visit(gateway).get_by_text("Failover is on.").locator("..")).to_contain_text("1 request")
+
+
 def test_a_lost_connection_keeps_the_last_figures_and_recovers(start, visit):
     gateway = start()
     send(gateway, "Easy")

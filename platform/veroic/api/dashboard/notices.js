@@ -43,6 +43,13 @@ function notices(status, view) {
       notice("info", "The recording reached its bound.", `${plural(trimmed, "old file")} removed.`),
     limitNotices(view),
     routeNotice(view),
+    status.fallback === "always" &&
+      notice(
+        "info",
+        "Failover is on.",
+        "Where the small model gives no answer, the large one does, outside the budget and spend: ",
+        `${plural(view.failovers, "request")} so far.`,
+      ),
     driftNotices(view.drift),
     view.requests + sum(Object.values(view.errors)) + failingPools(status).length === 0 &&
       notice("info", "No traffic yet.", "Send a request, or ask a question below."),
