@@ -15,6 +15,7 @@ from veroic.control.actor import ESTIMATES, Actor, count_request_features
 from veroic.control.belief import Memory
 from veroic.control.inquiry import Inquiry
 from veroic.control.observation import ObservationModel
+from veroic.control.prefix import PrefixModel
 from veroic.control.price import Pricing
 from veroic.errors import VeroicError
 from veroic.presets import GENERAL_BUNDLE
@@ -65,6 +66,8 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     memory: Memory
     free: ObservationModel | None = None
     """Only the untrained bundle of an early release has none. It opens as the general model."""
+    prefix: PrefixModel | None = None
+    """Without one, the general model's serves."""
     inquiry: Inquiry | None = None
     paid: PaidFit | None = None
     """In place of `inquiry`, in the paper's bundles and those of early releases."""

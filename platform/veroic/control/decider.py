@@ -14,6 +14,7 @@ from veroic.control.bundle import Bundle
 from veroic.control.ledger import Ledger
 from veroic.control.network import Array
 from veroic.control.observation import Evidence
+from veroic.control.prefix import PrefixModel
 from veroic.control.tariff import LARGE, Tariff, Tokens
 from veroic.signals.types import SELF_CONSISTENCY, VERIFIER, Purchases, Signals, mean_scores
 
@@ -51,6 +52,7 @@ class Decider:
             self.pricing = replace(bundle.pricing, min_gain=min_gain)
         assert bundle.free is not None
         self._free = bundle.free
+        self._prefix = bundle.prefix or Bundle.prior().prefix or PrefixModel()
         self._num_request_features = count_request_features(bundle.free.encoder)
         for bought in ({}, dict.fromkeys(bundle.paid_signals, (0.5,))):
             self.observe(Signals(), bought)  # Builds the look-up tables ahead of any request.
@@ -86,6 +88,9 @@ class Decider:
             evidence.bought = bought
             return evidence
         return self._free(signals)
+
+    def observe_prefix(self, signals: Signals, num_tokens: float) -> Evidence:
+        return self._prefix(self._free(signals), num_tokens)
 
     def actor_inputs(self, evidence: Evidence, risk: float) -> Array:
         return actor_inputs(evidence, risk, self._num_request_features)

@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, groupby
 from typing import Any
 
@@ -21,7 +22,7 @@ from veroic.engines.replies import (
     unfinished_stream,
 )
 from veroic.engines.wire import has_other_fields
-from veroic.text.chat import Json, content_text
+from veroic.text.chat import Draft, Json, content_text
 
 # The fields of a choice that come in pieces. Of any other, the last non-empty value stands.
 _OUTPUT = ("delta", "logprobs", "token_ids")
@@ -98,6 +99,21 @@ class StreamAssembler:
     def endings(self) -> list[Json]:
         """The last chunk of each choice."""
         return [self._endings[index] for index in sorted(self._endings)]
+
+    def content_since(self, start: int) -> list[str]:
+        """The text of each of the first choice's deltas, from the one at `start`."""
+        return [content_text(delta.get("content")) for delta in self._deltas.get(0, [])[start:]]
+
+    def prefix(self) -> Draft:
+        """The first choice, as far as it has come."""
+        with _reading_chunks():
+            choice = {"message": _merge(self._deltas.get(0, ()))}
+            logprobs, tokens = self._logprobs.get(0, []), self._tokens.get(0, [])
+            return replace(read_draft(choice, logprobs.copy(), tokens.copy), is_prefix=True)
+
+    def count_tokens(self) -> int:
+        """So far, with reasoning. Without log-probabilities, a delta is taken to be a token."""
+        return sum(len(self._logprobs[index] or deltas) for index, deltas in self._deltas.items())
 
     def completion(self) -> Completion:
         """The whole reply. A stream that ended before its finish reasons is an error."""

@@ -76,7 +76,7 @@ def measure(exchange: Exchange, signals: Signals) -> None:
         signals.checks.pop("not_echo", None)  # "What is 6 * 1?" is rightly answered by its own 6.
     if not exchange.numbers:
         return
-    steps = _steps(exchange)
+    steps = read_steps(exchange)
     verdicts = [step.is_right for step in steps]
     if is_answered is not None:
         verdicts.append(is_answered)
@@ -96,7 +96,7 @@ def measure(exchange: Exchange, signals: Signals) -> None:
         features["answer_not_last"] = float(exchange.answer_value != steps[-1].claimed)
 
 
-def _steps(exchange: Exchange) -> list[Step]:
+def read_steps(exchange: Exchange) -> list[Step]:
     text = exchange.text
     if not has_equation(text, exchange.vocabulary):
         return []

@@ -42,6 +42,7 @@ _COUNT = re.compile(
     re.IGNORECASE,
 )
 _CLOSERS = ("]", ")", "}", "|", "```", "$", ">")
+_OPENERS = ("[", "(", "{", "|", "```")
 _LETTERS = re.compile(r"[^\W\d_]{2,}+")
 _BLANKS = frozenset({"null", "none", "nan", "true", "false", "td", "tr", "th", "nbsp", "hline"})
 _BLANK_FIELDS = ("|", "___", "[ ]", '""')
@@ -117,6 +118,8 @@ def _is_meant(exchange: Exchange, passage: str) -> bool:
     is_closed = not text.endswith(passage) and any(
         map(text[-_SURE_LOOP_CHARS:].__contains__, _CLOSERS)
     )
+    if exchange.draft.is_prefix:
+        is_closed = any(map(text.__contains__, _OPENERS))
     is_grid = not has_words and "=" not in passage and ("\n" in passage or is_closed)
     is_form = "\n" in passage and any(map(passage.__contains__, _BLANK_FIELDS))
     if is_grid or is_form or orders(_REPEATING(), to_bytes(asked)):
@@ -127,6 +130,8 @@ def _is_meant(exchange: Exchange, passage: str) -> bool:
         int(word) if word.isdecimal() else _SMALL_COUNTS.get(word.lower(), 0)
         for word in _COUNT.findall(asked)
     )
+    if exchange.draft.is_prefix:
+        return any(num_repeats - count <= 1 + count // 10 for count in counts)
     return any(abs(count - num_repeats) <= 1 + count // 10 for count in counts)
 
 
@@ -136,6 +141,8 @@ def _is_rambling(exchange: Exchange, signals: Signals) -> bool:
         return False
     body, _, last = exchange.text.rpartition("\n")
     is_closed = last.endswith(_CLOSERS) and (len(last) <= _ENDING_CHARS or last[0] in "[{|<")
+    if exchange.draft.is_prefix:  # Any line may yet end, but only prose rambles.
+        is_closed = any(map(exchange.text.__contains__, _OPENERS))
     is_ended = is_closed or last.endswith(_FULL_STOPS) or body.endswith(last[-_ENDING_CHARS:])
     is_asked = orders(_REPEATING(), to_bytes(exchange.instructions))
     return exchange.draft.is_cut_off or not (is_ended or is_asked or _FIGURES.fullmatch(last))

@@ -74,7 +74,7 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     if num_asks:
         num_asks += exchange.question_bytes.count(b"?") + exchange.question_bytes.count(b" and ")
         features["request_demand"] = min(num_asks / 6, 1.0)
-        if _BRIEF.isdisjoint(asked):
+        if _BRIEF.isdisjoint(asked) and not exchange.draft.is_prefix:
             due = min(num_asks * _BYTES_AN_ASK, _FULL_ANSWER_BYTES)
             features["thinness"] = max(1 - len(exchange.text_bytes) / due, 0.0)
     features["open_prose"] = 0.0

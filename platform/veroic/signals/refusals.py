@@ -65,7 +65,8 @@ def _declining_phrase(exchange: Exchange) -> bytes | None:
     text, answer = exchange.text_bytes, exchange.answer
     if exchange.draft.is_refusal:
         return text[:_OPENING_BYTES]
-    pattern = _DECLINE() if len(text) <= _MAX_EXCUSE_BYTES else _REFUSAL()
+    is_short = len(text) <= _MAX_EXCUSE_BYTES and not exchange.draft.is_prefix
+    pattern = _DECLINE() if is_short else _REFUSAL()
     # What follows a quotation mark is somebody else's speech.
     if (found := pattern.search(text[:_OPENING_BYTES])) and not QUOTE.search(text, 0, found.end()):
         return bytes(found[0])

@@ -18,6 +18,7 @@ from veroic.signals import (
     grounding,
     logprobs,
     options,
+    prefix,
     programs,
     refusals,
     safety,
@@ -56,6 +57,7 @@ _MEASURES = (
     shape,
     refusals,
     options,
+    prefix,
     effort,
 )
 
@@ -123,7 +125,7 @@ class SignalSet:
                 module.measure(exchange, signals)
         for exchange, signals in rows:
             safety.measure(exchange, signals, self._patterns)
-            for signal in self._custom:
+            for signal in () if exchange.draft.is_prefix else self._custom:
                 signal.measure(exchange.request, exchange.draft, signals)
         return [signals for _, signals in rows]
 

@@ -22,6 +22,8 @@ class Draft:
     logprobs: Sequence[float | None] = ()
     is_refusal: bool = False
     """Whether the model declined in the message's `refusal` field."""
+    is_prefix: bool = False
+    """Whether the model is still writing it."""
 
     @property
     def is_cut_off(self) -> bool:
