@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import msgspec
 
+from veroic.cascade.completion_ids import new_request_id
 from veroic.cascade.events import Done, Started
 from veroic.cascade.reply import ChatReply
 from veroic.cascade.request import parse_chat_request
@@ -17,7 +18,7 @@ from veroic.coordinator.coordinator import Coordinator
 from veroic.coordinator.keys import DEFAULT_TENANT
 from veroic.coordinator.preflight import preflight
 from veroic.coordinator.tenant import Tenant
-from veroic.engines.protocol import ApiError
+from veroic.engines.protocol import REQUEST_ID, ApiError
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
 
@@ -77,6 +78,10 @@ class Veroic:
             raise ApiError(400, f"score runs from 0 to 1, and is {score}", param="score")
         return await self._runtime.books.count_feedback(self._tenant(tenant), id, float(score))
 
+    async def explain(self, id: str | None = None, *, tenant: str | None = None) -> list[Json]:
+        """The latest requests, or those with this completion id or request id. Latest first."""
+        return await self._runtime.books.trail.find(tenant, id, is_operator=True)
+
     async def status(self) -> Json:
         """What `/v1/status` gives the admin."""
         return await self._runtime.coordinator.status(None)
@@ -112,4 +117,5 @@ class Veroic:
             body = msgspec.json.encode(request)
         except (TypeError, ValueError, RecursionError) as error:
             raise ApiError(400, f"the request is not JSON: {error}") from None
-        return runtime.new_turn(tenant, parse_chat_request(body, {}, self._settings.limits), {})
+        chat = parse_chat_request(body, {}, self._settings.limits)
+        return runtime.new_turn(tenant, chat, {REQUEST_ID: new_request_id()})

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from veroic.cascade.call import Call
+from veroic.cascade.steps import Step
 from veroic.coordinator.health import ModelWatch
 from veroic.engines.assembler import StreamAssembler
 from veroic.engines.protocol import EngineError
@@ -85,7 +86,9 @@ async def test_a_stream_that_fails_after_output_did_work():
             raise EngineError("a late 400", 400)
 
     with pytest.raises(EngineError) as raised:
-        await Call(Failing(), {}, {}, 5, ModelWatch(), StreamAssembler()).hold()
+        await Call(
+            Failing(), {}, Step("draft", "default", {}), 5, ModelWatch(), StreamAssembler()
+        ).hold()
     assert raised.value.worked
 
 

@@ -31,12 +31,18 @@ from veroic.text.chat import Json
 
 T = TypeVar("T")
 
-EXPOSED_HEADERS = ("x-veroic-route", "x-veroic-reason", "x-veroic-risk", "retry-after")
+EXPOSED_HEADERS = (
+    "x-veroic-route",
+    "x-veroic-reason",
+    "x-veroic-risk",
+    "retry-after",
+    "x-request-id",
+)
 MAX_BUNDLE_BYTES = 64 << 20
 MAX_SMALL_BODY_BYTES = 1 << 16
 SUPPORTED = (
     "".join(f"POST {protocol.path}, " for protocol in PROTOCOLS)
-    + "GET /v1/models, POST /v1/feedback and GET /v1/status"
+    + "GET /v1/models, POST /v1/feedback, GET /v1/decisions and GET /v1/status"
 )
 
 _BY_PATH = {protocol.path: protocol for protocol in PROTOCOLS}
@@ -145,6 +151,17 @@ def _add_client_routes(app: FastAPI, runtime: Runtime) -> None:
         viewer = None if sees_all else tenant.name
         with tenant.side_call():
             return _json(await runtime.coordinator.status(viewer, history_of))
+
+    @app.get("/v1/decisions")
+    async def decisions(
+        request: Request, id: str | None = None, tenant: str | None = None
+    ) -> Response:
+        caller, is_admin = authenticate(runtime.coordinator, _headers(request))
+        sees_all = is_admin or runtime.coordinator.directives.keyring.is_open
+        whose = (tenant or None) if sees_all else caller.name
+        with caller.side_call():
+            found = await runtime.books.trail.find(whose, id, is_operator=sees_all)
+        return _json({"object": "list", "data": found})
 
     @app.get("/dashboard")
     async def dashboard(request: Request) -> Response:

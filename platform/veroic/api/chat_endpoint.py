@@ -4,7 +4,7 @@ import re
 from contextlib import aclosing
 
 import msgspec
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from veroic.api.access import RawHeaders, authenticate, authenticate_admin, read_body
 from veroic.api.chat import CHAT
@@ -12,17 +12,18 @@ from veroic.api.errors import error_headers
 from veroic.api.event_stream import EventStream, HeaderList
 from veroic.api.protocol import Protocol, Reply
 from veroic.background import log_failure
+from veroic.cascade.completion_ids import new_request_id
 from veroic.cascade.events import Done, Started
 from veroic.cascade.request import decode_body
 from veroic.cascade.runtime import Runtime
 from veroic.cascade.turn import Turn
 from veroic.coordinator.keys import ADMIN_TENANT
 from veroic.coordinator.tenant import Tenant
-from veroic.engines.protocol import ApiError
+from veroic.engines.protocol import REQUEST_ID, ApiError
 
 RESERVED_SHARE = 0.25
 
-_TRACING_HEADERS = {name.encode(): name for name in ("x-request-id", "traceparent", "tracestate")}
+_TRACING_HEADERS = {name.encode(): name for name in (REQUEST_ID, "traceparent", "tracestate")}
 _is_plain = re.compile(rb"[ -~]{1,512}").fullmatch
 
 
@@ -48,6 +49,11 @@ class ChatEndpoint:
     ) -> None:
         runtime, limits = self._runtime, self._limits
         tenant = turn = stream = None
+        tracing = _tracing(headers)
+        if REQUEST_ID not in tracing:
+            tracing[REQUEST_ID] = new_request_id()
+            if b"x-request-id" not in headers:  # Ray Serve adds one, and itself sends it back.
+                send = _with_request_id(send, tracing[REQUEST_ID])
         try:
             if pool:
                 tenant = authenticate_admin(runtime.coordinator, headers).unreported_copy()
@@ -59,7 +65,7 @@ class ChatEndpoint:
                 raw = await read_body(headers, receive, limits.max_body_bytes, self._upload_seconds)
                 body = decode_body(raw)
                 chat = protocol.read(body, headers, limits, len(raw))
-                turn = runtime.new_turn(tenant, chat, _tracing(headers), pool)
+                turn = runtime.new_turn(tenant, chat, tracing, pool)
                 reply = protocol.reply(turn, body)
                 if isinstance(reply, bytes):
                     await _send_json(send, 200, [], reply)
@@ -73,6 +79,8 @@ class ChatEndpoint:
             failure = error if isinstance(error, ApiError) else _internal(error)
             if tenant:
                 tenant.counters["errors", str(failure.status)] += 1
+                if not (turn and turn.steps):
+                    runtime.books.trail.add_refusal(tenant, tracing[REQUEST_ID], failure)
             if stream and stream.has_begun:
                 await stream.fail(failure)
             else:
@@ -121,6 +129,15 @@ def _tracing(headers: RawHeaders) -> dict[str, str]:
         for key, name in _TRACING_HEADERS.items()
         if key in headers and _is_plain(headers[key])
     }
+
+
+def _with_request_id(send: Send, request_id: str) -> Send:
+    async def send_with_id(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], (b"x-request-id", request_id.encode())]
+        await send(message)
+
+    return send_with_id
 
 
 def _route_headers(turn: Turn) -> HeaderList:

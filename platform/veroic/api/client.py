@@ -2,6 +2,7 @@
 
 import os
 import urllib.error
+import urllib.parse
 import urllib.request
 from http.client import HTTPException
 from typing import TYPE_CHECKING, Any
@@ -38,8 +39,10 @@ class Client:
         return self._call("/v1/chat/completions", key, request)
 
     def status(self) -> Json:
-        key = os.environ.get(ADMIN_KEY_VARIABLE) or os.environ.get(KEY_VARIABLE)
-        return self._call("/v1/status", key)
+        return self._look("/v1/status")
+
+    def explain(self, id: str) -> list[Json]:
+        return list(self._look(f"/v1/decisions?id={urllib.parse.quote(id, safe='')}")["data"])
 
     def set(
         self,
@@ -62,6 +65,9 @@ class Client:
         from veroic.control.bundle import Bundle
 
         return Bundle.from_files(msgspec.convert(self._admin("bundle"), BundleFiles).files)
+
+    def _look(self, path: str) -> Json:
+        return self._call(path, os.environ.get(ADMIN_KEY_VARIABLE) or os.environ.get(KEY_VARIABLE))
 
     def _admin(self, name: str, body: object = None) -> Json:
         if not (key := os.environ.get(ADMIN_KEY_VARIABLE)):

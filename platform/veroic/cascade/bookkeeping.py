@@ -1,4 +1,4 @@
-"""What is kept of a finished request: counters, metrics and, if asked for, a recording."""
+"""What is kept of a finished request: counters, metrics, the trail and, if asked for, a recording."""
 
 import asyncio
 import time
@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from veroic.background import repeat
 from veroic.cascade import completion_ids
+from veroic.cascade.trail import Trail
 from veroic.cascade.turn import Turn
 from veroic.config import GatewaySettings
 from veroic.control.policy import Routing
@@ -42,6 +43,7 @@ class Bookkeeper:
         self._settings = settings
         self._coordinator = coordinator
         self._metrics = metrics
+        self.trail = Trail(settings, coordinator)
         self._recorder = (
             Recorder(settings.record, max_bytes=settings.max_record_bytes)
             if settings.record
@@ -116,6 +118,7 @@ class Bookkeeper:
         if self._recorder:
             await self._recorder.close()
             await self._count_losses()
+        await self.trail.close()
 
     async def _send_score(self, verdict: Feedback) -> bool:
         """Only the coordinator knows what other replicas were told of the same completion."""

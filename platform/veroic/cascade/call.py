@@ -5,10 +5,11 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 
+from veroic.cascade.steps import Step
 from veroic.coordinator.health import ModelWatch
 from veroic.engines.assembler import StreamAssembler
 from veroic.engines.faults import LIMIT_REACHED, TIMED_OUT
-from veroic.engines.protocol import Engine, EngineError, Headers
+from veroic.engines.protocol import Engine, EngineError
 from veroic.engines.replies import Completion, parse_completion
 from veroic.text.chat import Json
 
@@ -20,12 +21,13 @@ class Call:
         self,
         engine: Engine,
         request: Json,
-        headers: Headers,
+        step: Step,
         timeout_s: float,
         watch: ModelWatch,
         assembler: StreamAssembler | None = None,
     ) -> None:
-        self._engine, self._request, self._headers = engine, request, headers
+        self._engine, self._request, self._headers = engine, request, step.headers
+        self._step = step
         self._timeout_s = timeout_s
         self._watch = watch
         self._task: asyncio.Task[Completion] | None = None
@@ -60,6 +62,13 @@ class Call:
         if task.done() and (seconds or not stream.has_output):
             self.completion = task.result()
 
+    async def ends_within(self, seconds: float) -> bool:
+        task = self.start()
+        await asyncio.wait([task], timeout=seconds)
+        if task.done():
+            self.completion = task.result()
+        return task.done()
+
     async def deltas(self) -> AsyncIterator[list[Json]]:
         """What has come and what comes, to the end."""
         assert self.assembler and self._task
@@ -91,17 +100,22 @@ class Call:
         try:
             async with asyncio.timeout(self._timeout_s) as limit:
                 if self.assembler:
-                    return await self._read_stream(self.assembler, limit, began_at)
-                reply = await self._engine.complete(self._request, self._headers)
-            completion = parse_completion(reply)
-            self._watch.hear(began_at)
+                    completion = await self._read_stream(self.assembler, limit, began_at)
+                else:
+                    reply = await self._engine.complete(self._request, self._headers)
+                    completion = parse_completion(reply)
+                    self._watch.hear(began_at)
+            self._step.completion = completion
+            self._step.end()
             return completion
         except TimeoutError:
             message = f"the model was silent for {self._timeout_s:g} s"
             failure = EngineError(message, 504, code=TIMED_OUT, worked=True)
+            self._step.end(failure)
             raise failure from None
         except EngineError as error:
             failure = None if error.code == LIMIT_REACHED else error
+            self._step.end(error)
             raise
         finally:
             self._watch.end(self, failure)

@@ -14,6 +14,10 @@ def new_id(secret: bytes, tenant: str, *, is_recorded: bool = True) -> str:
     return _sign(secret, tenant, prefix + secrets.token_hex(12)[len(prefix) - len(_PREFIX) :])
 
 
+def new_request_id() -> str:
+    return secrets.token_hex(16)
+
+
 def is_recorded(completion_id: str) -> bool:
     """Whether a recording was to have a row for this completion, which feedback can label."""
     return not completion_id.startswith(_UNRECORDED_PREFIX)

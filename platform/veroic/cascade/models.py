@@ -3,7 +3,6 @@
 import asyncio
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 
 from veroic.cascade.admission import Admission
 from veroic.cascade.call import Call
@@ -81,15 +80,15 @@ class Models:
                 del request["top_logprobs"]
         engine = self.engines[role]
         if role != "default":
-            has_draft = "default" in turn.completions
-            patience = PATIENCE_WITH_DRAFT_SECONDS if has_draft else PATIENCE_SECONDS
+            patience = PATIENCE_WITH_DRAFT_SECONDS if turn.has_draft else PATIENCE_SECONDS
             engine = turn.meter = self._meter(turn, role, patience)
             if role == "enhanced" and self._effort:
                 engine = build_effort_engine(self._effort, engine)
+        name = "draft" if is_draft else "escalation" if turn.state.is_escalating else role
         return Call(
             engine,
             request,
-            turn.headers,
+            turn.begin(name, role),
             timeouts.enhanced_seconds if role == "enhanced" else timeouts.default_seconds,
             self.watches[role],
             StreamAssembler(keep_logprobs=chat.wants_logprobs) if turn.is_streamed else None,
@@ -98,25 +97,32 @@ class Models:
     async def buy(self, turn: Turn, signal: str, samples: range) -> None:
         """Add a paid signal's evidence to the turn. One that fails or is late is missing."""
         request, draft = turn.chat.body, turn.completions["default"].drafts[0]
-        meter = self._meter(turn, "default" if signal == SELF_CONSISTENCY else "verifier")
+        role: Role = "default" if signal == SELF_CONSISTENCY else "verifier"
+        meter, step = self._meter(turn, role), turn.begin(signal, role)
         turn.signal_meters.append(meter)
         deadline = asyncio.get_running_loop().time() + self._settings.timeouts.paid_seconds
         turn.paid_deadline = turn.paid_deadline or deadline
-        with suppress(EngineError, TimeoutError):
+        try:
             async with asyncio.timeout_at(turn.paid_deadline):
                 if signal == SELF_CONSISTENCY:
                     texts, usage = await evidence.draw_samples(
                         meter,
                         request,
                         len(samples),
-                        turn.headers,
+                        step.headers,
                         first=samples.start,
                     )
                     turn.samples += texts
                 else:
                     turn.verifier, usage = await evidence.verify(
-                        meter, request, draft, turn.headers
+                        meter, request, draft, step.headers
                     )
+        except EngineError as error:
+            step.end(error)
+        except TimeoutError:
+            step.end(EngineError("the paid signal came too late", 504, code=TIMED_OUT))
+        else:
+            step.end()
             turn.count_tokens(signal, usage)
 
     def _meter(self, turn: Turn, role: Role, patience_seconds: float = 0) -> Meter:

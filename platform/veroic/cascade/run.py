@@ -1,7 +1,6 @@
 """A request's whole run. It carries out what `Policy.step` decides, and yields the answer."""
 
 import asyncio
-import math
 from collections.abc import AsyncGenerator, Coroutine
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from veroic.cascade.bookkeeping import Bookkeeper
 from veroic.cascade.call import Call
 from veroic.cascade.events import Delta, Done, Event, Started
 from veroic.cascade.fallback import Foresight, failure_reason, unanswered
+from veroic.cascade.hold import LONG_HOLD_SECONDS, Hold, is_structured
 from veroic.cascade.lease import Lease, purchase
 from veroic.cascade.models import Models
 from veroic.cascade.screen import Screen, is_empty, withheld
@@ -17,13 +17,13 @@ from veroic.config import GatewaySettings
 from veroic.control import policy
 from veroic.control.policy import Answer, Buy, Continue, Draft, Outlook, Reserve, State
 from veroic.control.reasons import Reason
-from veroic.control.tariff import Tokens
+from veroic.control.tariff import ORDINARY_CALL, Tokens
 from veroic.coordinator.client import CoordinatorClient
 from veroic.coordinator.health import failure_kind
 from veroic.coordinator.sync_protocol import Entry
 from veroic.engines.faults import LIMIT_REACHED, TIMED_OUT
 from veroic.engines.protocol import EngineError
-from veroic.engines.replies import Completion
+from veroic.engines.replies import Completion, Usage
 from veroic.signals.paid import is_text, paid_scores
 from veroic.signals.signal_set import SignalSet
 
@@ -48,6 +48,7 @@ class Cascade:
         self._settings = settings
         self._is_priced = settings.is_priced
         self._models = models
+        self._long_hold_seconds = max(settings.max_hold_seconds, LONG_HOLD_SECONDS)
         self._admission = models.admission
         self._foresight = Foresight(settings.breaker, models.watches["default"])
         self._coordinator = coordinator
@@ -62,7 +63,8 @@ class Cascade:
 
     async def run(self, turn: Turn) -> AsyncGenerator[Event, None]:
         """Raises an `ApiError` where there is no answer. Closing it stops the models' work."""
-        step, state, lease = turn.policy.step, turn.state, None
+        step, state, lease, done = turn.policy.step, turn.state, None, None
+        self._books.trail.begin(turn)
         try:
             # 1. Decide, until a model has an answer or neither can.
             action = step(state, self._arrival(turn))
@@ -84,6 +86,7 @@ class Cascade:
                         lease = Lease(turn, self._admission, self._coordinator)
                         event = await self._reserve(lease, cost)
                     case Answer():
+                        turn.end_decision()
                         if not (lease and state.is_granted):  # A failover takes no credit.
                             lease = Lease(turn, self._admission, self._coordinator)
                         if not (failure := await self._escalate(turn, lease)):
@@ -91,6 +94,7 @@ class Cascade:
                         event = failure
                 action = step(state, event)
             assert isinstance(action, Answer)
+            turn.end_decision()
             if state.assessment:
                 turn.risk = state.assessment.risk
             elif state.is_skipping and turn.foreseen_error:
@@ -127,6 +131,11 @@ class Cascade:
                 yield done
             else:
                 self._books.count_decision(turn)
+                self._books.trail.add(turn)
+        except BaseException as error:
+            if done is None:
+                self._books.trail.add(turn, error=error)
+            raise
         finally:
             if lease:
                 lease.close()
@@ -177,17 +186,24 @@ class Cascade:
     async def _draft(self, turn: Turn, is_held: bool) -> policy.Event:
         """Nothing has been sent yet, so a failure of the server is retried once."""
         turn.has_drafted = True
-        seconds = math.inf if self._screen else self._settings.max_hold_seconds * is_held
-        for is_retry in (False, True):
-            call = turn.calls["default"] = self._models.call(turn, "default", is_draft=True)
+        while True:
+            call = turn.calls.get("default") or self._begin_draft(turn)
             try:
-                await call.hold(seconds)
+                if not turn.hold:
+                    await call.hold()
+                elif not is_held:
+                    await call.hold(0)
+                else:
+                    await turn.hold.wait()
+                    if not call.completion:
+                        return await self._look(turn, call, turn.hold)
             except EngineError as error:
-                turn.draft_error = error
-                if is_retry or error.status < 500 or error.code == TIMED_OUT:
+                turn.calls.pop("default").close()
+                turn.draft_error, turn.signals = error, None
+                if turn.has_retried or error.status < 500 or error.code == TIMED_OUT:
                     break
+                turn.has_retried = True
             else:
-                turn.draft_error = None
                 return await self._score(turn) if call.completion else policy.Prefix()
         failure = turn.draft_error
         assert failure
@@ -195,6 +211,47 @@ class Cascade:
         turn.risk = 1.0
         turn.set_estimate(Tokens.of(turn.chat.body, None))
         return policy.Failed(self._outlook(turn), failure_reason(failure), turn.estimate)
+
+    def _begin_draft(self, turn: Turn) -> Call:
+        call = turn.calls["default"] = self._models.call(turn, "default", is_draft=True)
+        turn.draft_error = turn.stopped = turn.hold = None
+        if turn.is_streamed and not self._screen:
+            has_tests = self._settings.signals.run_tests and turn.chat.options.tests
+            is_text = not (has_tests or is_structured(turn.chat.body))
+            seconds = self._settings.max_hold_seconds if is_text else self._long_hold_seconds
+            turn.hold = Hold(call, seconds, looks=is_text)
+        return call
+
+    async def _look(self, turn: Turn, call: Call, hold: Hold) -> policy.Prefix:
+        assert call.assembler
+        draft = call.assembler.prefix()
+        if draft.tool_calls:
+            return policy.Prefix()
+        turn.signals = signals = await self._signals.observe(turn.chat.body, draft)
+        # However far a draft has come, an ordinary answer's length is a fair guess at the rest.
+        length = call.assembler.count_tokens() + int(ORDINARY_CALL.answer)
+        turn.set_estimate(Tokens.of(turn.chat.body, None, None, length))
+        return policy.Prefix(
+            self._outlook(turn),
+            turn.policy.decider.observe_prefix(signals, hold.num_tokens),
+            turn.estimate,
+            is_last=hold.is_over,
+            awaits_checks=bool(self._signals.custom_names)
+            or "request_constraints" in signals.features,
+        )
+
+    def _stop_draft(self, turn: Turn) -> None:
+        """Unless a recording is to learn from it, which a failed check leaves no need for."""
+        assert turn.signals and turn.draft_tokens
+        if self._settings.record and all(turn.signals.checks.values()):
+            return
+        call = turn.calls.pop("default")
+        call.close()
+        assert call.assembler
+        turn.stopped = call.assembler.prefix()
+        usage = Usage(round(turn.draft_tokens.prompt), call.assembler.count_tokens())
+        turn.count_tokens("default", usage)
+        self._pay_draft(turn, Tokens(usage.prompt_tokens, usage.completion_tokens))
 
     def _fail(self, turn: Turn) -> EngineError:
         """Neither model answered. What may be a client's mistake is kept out of the recording."""
@@ -205,6 +262,7 @@ class Cascade:
         return unanswered(error, turn.reason)
 
     async def _score(self, turn: Turn) -> policy.Finished:
+        turn.decision = turn.begin("decision")
         chat, completion, tariffs = turn.chat, turn.keep("default"), self._models.tariffs
         draft, tokens = completion.drafts[0], self._cost_draft(turn, completion)
         turn.signals = await self._signals.observe(chat.body, draft, chat.options.tests)
@@ -226,9 +284,13 @@ class Cascade:
         counts = usage.prompt_tokens, usage.completion_tokens, usage.cached_tokens
         tokens = Tokens.of(turn.chat.body, completion.drafts[0], *counts)
         turn.set_estimate(tokens)
-        turn.draft_cost = self._models.tariffs["default"].cost(tokens)
-        turn.tenant.counters["money", "default"] += turn.draft_cost
+        self._pay_draft(turn, tokens)
         return tokens
+
+    def _pay_draft(self, turn: Turn, tokens: Tokens) -> None:
+        cost = self._models.tariffs["default"].cost(tokens)
+        turn.draft_cost += cost
+        turn.tenant.counters["money", "default"] += cost
 
     async def _buy(self, turn: Turn, order: Buy) -> policy.Scored:
         async with purchase(turn, self._coordinator, order.cost) as is_granted:
@@ -266,6 +328,8 @@ class Cascade:
         return call
 
     async def _escalate(self, turn: Turn, lease: Lease) -> policy.Failed | None:
+        if turn.state.is_early and turn.has_draft:
+            self._stop_draft(turn)
         if not (reason := await self._await_enhanced(turn, lease)):
             return None
         is_overflow = bool(turn.enhanced_error and turn.enhanced_error.is_context_overflow)
@@ -273,12 +337,12 @@ class Cascade:
 
     async def _await_enhanced(self, turn: Turn, lease: Lease) -> Reason | None:
         """Wait until the large model's answer can be sent, or say why it cannot."""
-        has_draft = "default" in turn.completions
+        has_draft = turn.has_draft
         call = self._call_enhanced(turn, lease)
         is_stalled = has_draft and self._admission.is_stalled
         try:
             async with asyncio.timeout(STALLED_WAIT_SECONDS if is_stalled else None):
-                await self._hold(turn, call, self._settings.max_hold_seconds * has_draft)
+                await self._hold(turn, call, self._long_hold_seconds * has_draft)
         except EngineError as error:
             turn.enhanced_error = error
             if error.code == LIMIT_REACHED:
@@ -335,9 +399,26 @@ class Cascade:
         done = Done(completion, report, rest)
         if is_shadowed:
             self._draft_in_shadow(turn)
+        elif turn.state.is_early and "default" not in turn.completions and not turn.stopped:
+            self._record_when_drafted(turn)
         elif turn.has_drafted:
             self._books.count_decision(turn)
+        self._books.trail.add(turn, report)
         return done
+
+    def _record_when_drafted(self, answered: Turn) -> None:
+        call, turn = answered.calls.pop("default"), answered.without_client()
+        turn.calls["default"] = call
+
+        async def record() -> None:
+            try:
+                await call.hold()
+                self._cost_draft(turn, turn.keep("default"))
+            except EngineError as error:
+                turn.draft_error = error
+            self._books.count_decision(turn)
+
+        self._in_background(record())
 
     def _draft_in_shadow(self, answered: Turn) -> None:
         turn = answered.without_client()
@@ -366,6 +447,7 @@ class Cascade:
                 unseen.state.propensity = 0
             unseen.reason = Reason.SHADOW
             self._books.count_decision(unseen)
+            self._books.trail.add(unseen)
 
         self._in_background(record())
 

@@ -4,10 +4,13 @@ import re
 import time
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from veroic.cascade.call import Call
+from veroic.cascade.hold import Hold
 from veroic.cascade.meter import Meter
 from veroic.cascade.request import ChatRequest
+from veroic.cascade.steps import Step
 from veroic.config import GatewaySettings
 from veroic.control.bundle import Bundle
 from veroic.control.policy import Answer, Policy, Routing, State
@@ -18,11 +21,14 @@ from veroic.coordinator.tenant import Tenant
 from veroic.data.recording import Attempt, Decision, Recording
 from veroic.engines.bounds import num_answers, own_bound
 from veroic.engines.config import Role
-from veroic.engines.protocol import EngineError, Headers
+from veroic.engines.protocol import REQUEST_ID, EngineError, Headers
 from veroic.engines.replies import Completion, Usage
 from veroic.signals.types import PAID_SIGNALS, Purchases, Signals, mean_scores
-from veroic.text.chat import Json, Route
+from veroic.text.chat import Draft, Json, Route
 from veroic.text.conversation import history
+
+if TYPE_CHECKING:
+    from veroic.cascade.tracing import Trace
 
 _PARTICULARS = re.compile("[0-9]+|'[^']*'|\"[^\"]*\"")
 
@@ -50,6 +56,10 @@ class Turn:
     is_live: bool = False
     """Whether the client has part of the answer."""
     has_drafted: bool = False
+    has_retried: bool = False
+    hold: Hold | None = None
+    stopped: Draft | None = None
+    """The draft as far as it came, where it was stopped."""
     draft_error: EngineError | None = None
     foreseen_error: EngineError | None = None
     """What its draft was known to end in."""
@@ -73,14 +83,36 @@ class Turn:
     signal_meters: list[Meter] = field(default_factory=list)
     is_counted: bool = False
     """Whether its decision is in the books, or left to a turn without the client."""
+    steps: list[Step] = field(default_factory=list)
+    decision: Step | None = None
+    trace: "Trace | None" = None
+
+    @property
+    def request_id(self) -> str:
+        return self.headers.get(REQUEST_ID, "")
 
     @property
     def bundle(self) -> Bundle:
         return self.policy.decider.bundle
 
     @property
+    def has_draft(self) -> bool:
+        """Whether the small model has answered, or has shown that it can."""
+        return self.signals is not None
+
+    @property
     def is_streamed(self) -> bool:
         return self.chat.is_streamed and self.has_client
+
+    def begin(self, name: str, role: Role | None = None) -> Step:
+        self.steps.append(step := Step(name, role, self.headers))
+        if self.trace:
+            self.trace.begin(self, step)
+        return step
+
+    def end_decision(self) -> None:
+        if self.decision:
+            self.decision.end()
 
     def without_client(self) -> "Turn":
         """For a shadow trial's work, which goes on after the answer."""
@@ -90,6 +122,7 @@ class Turn:
             has_client=False,
             is_counted=False,
             calls={},
+            steps=[],
             completions=self.completions.copy(),
             tokens=self.tokens.copy(),
         )
@@ -162,6 +195,7 @@ class Turn:
             "calibrated": self.bundle.calibrated,
             "model": model,
             "bundle": self.bundle.id,
+            "request_id": self.request_id,
             "signals": signals | mean_scores(self.bought) if self.bought else signals,
             "tokens": {source: usage.counts() for source, usage in self.tokens.items()},
             "cost": {
@@ -185,6 +219,8 @@ class Turn:
         draft = attempts.get("default") or Attempt(model=models.get("default", ""), text="")
         if self.draft_error:
             draft.error = "overflow" if self.draft_error.is_context_overflow else "failed"
+        elif self.stopped:
+            draft.error, draft.text = "stopped", self.stopped.text
         draft.samples, draft.verifier = self.samples, self.verifier
         draft.paid_tokens = {
             name: self.tokens[name].total_tokens for name in PAID_SIGNALS if name in self.tokens
@@ -209,5 +245,6 @@ class Turn:
                 risk=self.risk,
                 bundle=self.bundle.id,
                 shadow=settings.shadow if self.shadow else None,
+                request_id=self.request_id,
             ),
         )

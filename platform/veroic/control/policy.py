@@ -7,6 +7,10 @@ it the result, until the action is an `Answer`. The usual run is:
                         Finished -> Answer(default)
                         Finished -> Buy        Scored -> Buy, Reserve or Answer(default)
 
+A held stream is looked at as it grows. `Draft` holds on, and `Continue` releases it:
+
+    Prefix -> Draft, Continue or Reserve    Refused -> Continue    Finished -> Answer(default)
+
 A request that asks for the large model, or whose draft is known to fail, goes from `Arrived`
 straight to `Reserve`. It is drafted after all if that is refused, or if the large model fails.
 
@@ -28,6 +32,10 @@ from veroic.control.reasons import Reason
 from veroic.text.chat import Route
 
 Routing = Literal["auto", "default", "enhanced"]
+
+SAFE_RISK = 0.1
+SAFE_SHARE = 0.5
+"""A prefix is clearly safe below that risk, if it is worth less than this share of the price."""
 
 
 @dataclass(slots=True)
@@ -72,7 +80,16 @@ class Arrived:
 
 @dataclass(slots=True)
 class Prefix:
-    """The hold is over, and the draft is still being written."""
+    """The draft is still being written."""
+
+    outlook: Outlook | None = None
+    evidence: Evidence | None = None
+    """Missing where the draft is not held, or cannot be judged in part."""
+    cost: float = 0.0
+    is_last: bool = True
+    """Whether the hold is over."""
+    awaits_checks: bool = False
+    """Whether the request has checks of its own that the draft may yet fail."""
 
 
 @dataclass(slots=True)
@@ -130,6 +147,8 @@ Event = Arrived | Prefix | Finished | Scored | Chosen | Failed | Granted | Refus
 
 @dataclass(slots=True)
 class Draft:
+    """Go on with the draft that is under way, or else begin one."""
+
     is_held: bool
     """Whether a streamed draft is kept from the client until the decision."""
 
@@ -188,6 +207,8 @@ class State:
     is_trial: bool = False
     """Whether the answer only says what would have been done."""
     assessment: Assessment | None = None
+    prices: tuple[float, float] | None = None
+    """Of a call and of money, as they stood against its worth."""
     demand: float | None = None
     """The worth with which the request earns its share of a credit. The driver takes it."""
     cost: float = 0.0
@@ -210,6 +231,8 @@ class State:
     """Whether the last `Answer` stands only if the large model delivers. If not, say `Failed`."""
     default_failure: Reason | None = None
     enhanced_failure: Failed | None = None
+    is_early: bool = False
+    """Whether it was decided on a prefix."""
     is_skipping: bool = False
     """Whether the large model is tried before any draft."""
     error_of: Route = "default"
@@ -237,6 +260,8 @@ class Policy:
                 state.is_blocked, state.cost = event.is_blocked, event.cost
                 state.paid_costs = event.paid_costs
                 state.paid_allowance.earn()
+                if state.is_early:
+                    return self._conclude(state, evidence)
                 return self._weigh(state, evidence, outlook)
             case Scored(outlook, evidence):
                 num_scores = sum(map(len, evidence.bought.values()))
@@ -251,6 +276,8 @@ class Policy:
             case Prefix():
                 if state.is_trial:
                     return Continue(Reason.SHADOW)
+                if event.outlook and event.evidence:
+                    return self._look(state, event, event.outlook, event.evidence)
                 state.released_for = state.released_for or Reason.HELD_TOO_LONG
                 return Continue(state.released_for)
             case Granted():
@@ -259,20 +286,22 @@ class Policy:
                     state.propensity = 1.0
                 if state.assessment is None:
                     state.demand = 0.0  # A request with no draft earns only if it is answered.
+                elif state.is_early:
+                    self.decider.commit(state.stream, state.assessment)
                 return Answer("enhanced", state.reserved_for)
             case Refused(reason):
                 if state.is_skipping:
                     state.is_skipping, state.released_for = False, reason
                     return Draft(is_held=False)
                 was_wanted = state.reserved_for is not Reason.EXPLORE
-                return Answer("default", reason if was_wanted else Reason.ACCEPTED)
+                return _keep_draft(state, reason if was_wanted else Reason.ACCEPTED)
             case Failed(outlook, reason):
                 if not state.is_escalating:
                     state.default_failure, state.cost = reason, event.cost
                     return self._fall_back(state, outlook, reason)
                 state.is_escalating, state.enhanced_failure = False, event
                 state.propensity, state.demand = 0.0, None
-                if state.is_skipping:
+                if state.is_skipping or state.is_early:
                     state.is_skipping, state.released_for = False, reason
                     return Draft(is_held=False)
                 return _give_up(state, event)
@@ -318,11 +347,35 @@ class Policy:
         state.is_escalating, state.propensity = not state.is_trial, 1.0
         return Answer("enhanced", Reason.FAILOVER)
 
+    def _look(self, state: State, prefix: Prefix, outlook: Outlook, evidence: Evidence) -> Action:
+        """Decide now if the draft is clearly bad or clearly safe, or the hold is over."""
+        assessment = self.decider.judge(state.stream, evidence)
+        price = self.decider.price(outlook.price) + outlook.money_price * prefix.cost
+        escalates = assessment.worth >= price
+        if all(evidence.checks.values()):
+            is_safe = assessment.risk < SAFE_RISK and assessment.worth < SAFE_SHARE * price
+            is_clear = is_safe and not prefix.awaits_checks
+        else:
+            is_clear = escalates and not outlook.hindrance
+        if not (is_clear or prefix.is_last):
+            return Draft(is_held=True)
+        state.is_early, state.cost = True, prefix.cost
+        action = self._decide(state, assessment, outlook, escalates)
+        return _keep_draft(state, action.reason) if isinstance(action, Answer) else action
+
+    def _conclude(self, state: State, evidence: Evidence) -> Answer:
+        """The whole draft's risk is reported and remembered. The decision and its worth stand."""
+        assert state.released_for
+        state.assessment = self.decider.judge(state.stream, evidence)
+        self.decider.commit(state.stream, state.assessment)
+        return Answer("default", state.released_for)
+
     def _weigh(self, state: State, evidence: Evidence, outlook: Outlook) -> Action:
         """Buy what is worth its charge. Then escalate where the worth reaches the price (Eq. 9)."""
         decider = self.decider
         assessment = decider.judge(state.stream, evidence)
-        price = decider.price(outlook.price) + outlook.money_price * state.cost
+        state.prices = call_price, money_price = decider.price(outlook.price), outlook.money_price
+        price = call_price + money_price * state.cost
         offers = {}
         if state.paid_costs and _may_buy(state, outlook):
             # A purchase is of no use unless it leaves the money to escalate.
@@ -351,7 +404,8 @@ class Policy:
     def _decide(
         self, state: State, assessment: Assessment, outlook: Outlook, escalates: bool
     ) -> Action:
-        self.decider.commit(state.stream, assessment)
+        if not state.is_early:
+            self.decider.commit(state.stream, assessment)
         state.assessment = assessment
         if outlook.ban or state.released_for is Reason.HELD_TOO_LONG:
             state.demand = 0.0
@@ -366,6 +420,13 @@ class Policy:
             if state.dice < state.explore:
                 return _reserve(state, outlook, Reason.EXPLORE)
         return Answer("default", Reason.ACCEPTED)
+
+
+def _keep_draft(state: State, reason: Reason) -> Answer | Continue:
+    if not state.is_early:
+        return Answer("default", reason)
+    state.released_for = reason
+    return Continue(reason)
 
 
 def _may_buy(state: State, outlook: Outlook) -> bool:

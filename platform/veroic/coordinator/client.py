@@ -33,6 +33,7 @@ from veroic.coordinator.sync_protocol import (
     Report,
 )
 from veroic.coordinator.tenant import Tenant
+from veroic.coordinator.trail import Batch
 from veroic.engines.adapter import AdaptedEngine
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
@@ -219,6 +220,9 @@ class CoordinatorClient:
                 add(self._unsent[name], tenant.counters)
                 tenant.counters.clear()
                 report.samples[name], tenant.samples = tenant.samples, []
+            if tenant.trail and self.is_connected:
+                report.trail.append(Batch.of(name, list(tenant.trail)))
+                tenant.trail.clear()
         if self.is_connected:  # Metrics go on through an outage, and the totals catch up after it.
             report.counters, self._unsent = dict(self._unsent), defaultdict(new_counters)
 

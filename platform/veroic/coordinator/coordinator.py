@@ -40,6 +40,7 @@ from veroic.coordinator.sync_protocol import (
     Report,
 )
 from veroic.coordinator.tenant_directory import TenantDirectory
+from veroic.coordinator.trail import Batch, TrailStore
 from veroic.engines.config import Role
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
@@ -69,6 +70,7 @@ class Coordinator:
         self._adaptations = AdaptationBoard()
         self._replicas_seen: dict[str, float] = {}
         self._scores = Scores()
+        self._trail = TrailStore()
         self._health = HealthBoard()
         self._bundle_fault: str | None = None
         self._changing = asyncio.Lock()
@@ -92,6 +94,7 @@ class Coordinator:
         self._replicas_seen[report.replica] = now
         self._health.update(report.replica, report.failures, now)
         self._adaptations.update(report.adaptations, now)
+        self._trail.add(report.trail)
         accounts = self._accounts.by_tenant
         for (key, tenant), cost in report.payments.items():
             self._spending.pay(key, tenant, cost)
@@ -125,6 +128,9 @@ class Coordinator:
 
     async def count_feedback(self, tenant: str, completion_id: str, score: float) -> None:
         self._scores.count(self._accounts.by_tenant[tenant].totals, completion_id, score)
+
+    async def find_trail(self, tenant: str | None, id: str | None) -> list[Batch]:
+        return await self._trail.find(tenant, id)
 
     async def bundle_files(self, bundle_id: str | None = None) -> dict[str, bytes]:
         """Of a bundle in use; by default the shared one."""

@@ -9,6 +9,7 @@ from veroic.control.reasons import Reason
 from veroic.coordinator.counters import Counters
 from veroic.coordinator.health import Finding
 from veroic.coordinator.keys import Keyring
+from veroic.coordinator.trail import Batch
 from veroic.engines.config import Role
 
 BUDGET_ACTOR = "budget"
@@ -79,6 +80,7 @@ class Report:
     """For the `HealthBoard`. Empty in a report that is sent only for a reservation."""
     payments: dict[tuple[str | None, str], float] = field(default_factory=dict)
     """What calls cost, by the key of their hold, if they had one, and their tenant."""
+    trail: list[Batch] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """One tenant, as one Controller replica knows it."""
 
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,6 +13,7 @@ from veroic.control.policy import Policy
 from veroic.control.tariff import LARGE, Tariff
 from veroic.coordinator.counters import new_counters
 from veroic.coordinator.keys import TenantSettings
+from veroic.coordinator.trail import MAX_UNSENT, Record
 from veroic.engines.protocol import ApiError
 
 RATE_BURST_SECONDS = 10
@@ -36,6 +37,7 @@ class Tenant:
         self._num_side_calls = 0
         self.counters = new_counters()
         self.samples: list[dict[str, float]] = []
+        self.trail: deque[Record] = deque(maxlen=MAX_UNSENT)
         self._max_streams = max_streams
         self._streams: OrderedDict[str | None, Stream] = OrderedDict()
         self._rate_used_until = 0.0

@@ -30,8 +30,8 @@ class Attempt(Struct, omit_defaults=True, kw_only=True):
     completion_tokens: int | None = None
     paid_tokens: dict[str, int] = {}
     """Tokens that each paid signal took, by the signal's name."""
-    error: Literal["overflow", "failed"] | None = None
-    """Why the model gave no answer. Only the other model could serve such a request."""
+    error: Literal["overflow", "failed", "stopped"] | None = None
+    """Why the model gave no answer. Where the gateway `stopped` it, `text` is how it began."""
 
     def to_draft(self) -> Draft:
         return Draft(self.text, self.tool_calls, self.finish_reason, self.logprobs, self.is_refusal)
@@ -48,6 +48,7 @@ class Decision(Struct, omit_defaults=True, kw_only=True):
     risk: Probability | None = None
     bundle: str | None = None
     shadow: Literal["default", "enhanced"] | None = None
+    request_id: str | None = None
 
 
 class Preference(Struct, kw_only=True):

@@ -11,6 +11,7 @@ from veroic.errors import VeroicError
 from veroic.text.chat import Json
 
 Headers = Mapping[str, str]
+REQUEST_ID = "x-request-id"
 
 
 class ApiError(VeroicError):
