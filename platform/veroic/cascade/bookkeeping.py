@@ -1,4 +1,4 @@
-"""What is kept of a finished request: counters, metrics, the trail and, if asked for, a recording."""
+"""What is kept of a finished request: counters, metrics, the trail and any recording."""
 
 import asyncio
 import time

@@ -17,7 +17,18 @@ from veroic.control.reasons import REASONS
 from veroic.coordinator.client import CoordinatorClient
 from veroic.engines.protocol import ApiError
 
-_SCRIPTS = ("dom", "format", "api", "charts", "notices", "money", "panels", "ask", "main")
+_SCRIPTS = (
+    "dom",
+    "format",
+    "api",
+    "charts",
+    "notices",
+    "money",
+    "panels",
+    "ask",
+    "decisions",
+    "main",
+)
 
 
 def dashboard_page(coordinator: CoordinatorClient, request_headers: RawHeaders) -> Response:

@@ -39,7 +39,6 @@ function replyPanel({ choices: [choice], veroic: report }) {
     ["Risk", risk === null ? "Not measured" : `${hundredths(risk)}, ${riskMeaning(report)}`],
     ["Tokens", tokens.join(", ")],
   ];
-  const fact = ([name, value]) => [el("dt", {}, name), el("dd", {}, value)];
   return el(
     "div",
     { class: "outcome" },
@@ -48,7 +47,7 @@ function replyPanel({ choices: [choice], veroic: report }) {
       "div",
       {},
       el("h3", {}, "Decision"),
-      el("dl", { class: "facts" }, facts.filter(Boolean).map(fact)),
+      factList(facts),
       signalPanel(Object.entries(report.signals)),
     ),
   );

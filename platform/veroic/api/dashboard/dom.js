@@ -28,6 +28,12 @@ function table(headings, rows) {
   return el("table", {}, el("thead", {}, head), el("tbody", {}, rows.map(row)));
 }
 
+/** Pairs of a name and a value. One that is false or null is left out. */
+function factList(facts) {
+  const fact = ([name, value]) => [el("dt", {}, name), el("dd", {}, value)];
+  return el("dl", { class: "facts" }, facts.filter(Boolean).map(fact));
+}
+
 /** Set an element's content. Unchanged nodes stay, and with them the focus and the selection. */
 function fill(id, ...children) {
   patch(byId(id), el("div", {}, children));

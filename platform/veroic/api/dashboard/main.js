@@ -12,6 +12,7 @@ const chosenTenant = () => sessionStorage.getItem(TENANT_ITEM) ?? "";
 
 function chooseTenant(name) {
   sessionStorage.setItem(TENANT_ITEM, name);
+  forgetDecisions();
   refresh();
 }
 
@@ -30,7 +31,9 @@ async function refresh() {
     showTrouble(error);
   }
   timer = setTimeout(refresh, POLL_MS);
-  if (status) showLive(status);
+  if (!status) return;
+  showLive(status);
+  refreshDecisions(byId("tenant").value);
 }
 
 function showState(state, text) {
@@ -71,6 +74,8 @@ function askForKey() {
   sessionStorage.removeItem(TENANT_ITEM);
   cancelQuestion();
   byId("ask").reset();
+  byId("look-up").reset();
+  forgetDecisions();
   for (const slot of document.querySelectorAll("[data-slot]")) slot.replaceChildren();
   byId("picker").hidden = true;
   updatedAt = null;
@@ -97,6 +102,12 @@ byId("tenants").addEventListener("click", ({ target }) => {
   byId("tenant").focus();
   chooseTenant(target.value);
 });
+byId("decisions").addEventListener("click", ({ target }) => {
+  if (!target.matches("button")) return;
+  showDecision(decisionPanel(decisions[target.value]));
+  byId("decision").scrollIntoView({ block: "nearest" });
+});
+byId("look-up").addEventListener("submit", lookUp);
 byId("send").addEventListener("click", (event) => {
   if (event.detail > 1) event.preventDefault(); // A quick answer is back within a double click.
 });
