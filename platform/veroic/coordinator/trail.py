@@ -23,7 +23,7 @@ MAX_RECORDS = 20
 MAX_UNSENT = 4096
 """A replica's records of one tenant, while the coordinator is away."""
 _BATCH_OVERHEAD_BYTES = 256
-_BATCHES_AT_A_TIME = 2000
+_BATCHES_AT_A_TIME = 64
 
 
 class Record(Struct, array_like=True, gc=False):
@@ -78,6 +78,7 @@ class TrailStore:
         self._max_bytes = max_bytes
         self._batches: defaultdict[str, deque[Batch]] = defaultdict(deque)
         self._sizes: Counter[str] = Counter()
+        self._searching = asyncio.Lock()
         self.num_bytes = 0
 
     def add(self, batches: Sequence[Batch]) -> None:
@@ -93,14 +94,19 @@ class TrailStore:
         for name in list(self._batches) if tenant is None else self._batches.keys() & {tenant}:
             if id is None:
                 found += islice(reversed(self._batches[name]), MAX_RECORDS)
-                continue
-            batches, line = list(self._batches[name]), f"\n{id}\n"
-            for start in range(0, len(batches), _BATCHES_AT_A_TIME):
-                found += [
-                    it for it in batches[start : start + _BATCHES_AT_A_TIME] if line in it.ids
-                ]
-                await asyncio.sleep(0)  # Reservations go first.
+            else:
+                found += await self._search(name, f"\n{id}\n")
         return heapq.nlargest(MAX_RECORDS, found, key=lambda batch: batch.time)
+
+    async def _search(self, tenant: str, line: str) -> list[Batch]:
+        """One search at a time, in short turns, so that reservations do not wait."""
+        found: list[Batch] = []
+        async with self._searching:
+            batches = iter(list(self._batches[tenant]))
+            while some := list(islice(batches, _BATCHES_AT_A_TIME)):
+                found += [batch for batch in some if line in batch.ids]
+                await asyncio.sleep(0)
+        return found
 
     def _trim(self) -> None:
         """A little below the bound, so that tenants are seldom ranked."""
