@@ -144,7 +144,8 @@ class GatewaySettings(Engines):
     signals: SignalSettings = SignalSettings()
     logprobs: bool = True
     """Ask the default model for log-probabilities, which are a signal."""
-    max_hold_seconds: Seconds = 30
+    max_hold_seconds: Seconds = 2
+    """How long streamed text waits for its decision, from the first token of the answer."""
 
     state: str | None = None
     record: str | None = None

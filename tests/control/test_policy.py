@@ -82,6 +82,37 @@ def test_a_released_draft_is_not_replaced():
     assert state.demand == 0
 
 
+DOUBTFUL = replace(GOOD, log_odds=1.0)
+BROKEN = replace(BAD, checks={"not_looping": False})
+HOLD = Draft(is_held=True)
+
+
+@pytest.mark.parametrize(
+    ("look", "action"),
+    [
+        (Prefix(OPEN, GOOD, is_last=False), Continue(Reason.ACCEPTED)),
+        (Prefix(OPEN, GOOD, is_last=False, awaits_checks=True), HOLD),
+        (Prefix(OPEN, DOUBTFUL, is_last=False), HOLD),
+        (Prefix(OPEN, DOUBTFUL, cost=2), Reserve(2)),
+        (Prefix(Outlook(0.7), DOUBTFUL), Continue(Reason.ACCEPTED)),
+        (Prefix(OPEN, BROKEN, is_last=False), Reserve()),
+        (Prefix(Outlook(0.3, shortage=Reason.NO_CREDIT), BROKEN, is_last=False), HOLD),
+        (Prefix(Outlook(0.3, obstacle=Reason.ENHANCED_FULL), BAD), Continue(Reason.ENHANCED_FULL)),
+    ],
+)
+def test_a_prefix_is_decided_when_it_is_clear_or_the_hold_ends(look, action):
+    actions, state = play(Arrived(OPEN), look)
+    assert (actions[-1], state.demand is None) == (action, action == HOLD)
+
+
+def test_a_draft_released_early_earns_its_prefix_s_worth_and_reports_the_whole_s_risk():
+    worth = play(Arrived(OPEN), Prefix(OPEN, GOOD))[1].demand
+    actions, state = play(Arrived(OPEN), Prefix(OPEN, GOOD), Finished(OPEN, BAD, cost=3))
+    assert actions[-1] == Answer("default", Reason.ACCEPTED)
+    assert (state.demand, state.cost) == (worth, 3)
+    assert state.stream.risk == state.assessment.risk > 0.9
+
+
 def test_a_request_with_no_draft_earns_only_if_it_is_answered():
     events = [Arrived(OPEN), Failed(OPEN, Reason.DEFAULT_OVERFLOW), Granted()]
     actions, state = play(*events)

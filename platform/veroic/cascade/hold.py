@@ -6,7 +6,6 @@ import math
 from veroic.cascade.call import Call
 from veroic.control.tariff import text_tokens
 from veroic.text.answers import visible_text
-from veroic.text.chat import Json
 
 LONG_HOLD_SECONDS = 30.0
 """For an answer that is of use only whole, unless `max_hold_seconds` is longer."""
@@ -15,12 +14,6 @@ LOOK_GROWTH = 1.5
 """From one look to the next, so that all of them together take linear time."""
 TICK_SECONDS = 0.1
 """The draft's length is read this often, and not at each token, so a quick draft is never read."""
-
-
-def is_structured(request: Json) -> bool:
-    response_format = request.get("response_format") or {}
-    has_tools = bool(request.get("tools") or request.get("functions"))
-    return has_tools or response_format.get("type", "text") != "text"
 
 
 class Hold:

@@ -8,7 +8,7 @@ from veroic.cascade.bookkeeping import Bookkeeper
 from veroic.cascade.call import Call
 from veroic.cascade.events import Delta, Done, Event, Started
 from veroic.cascade.fallback import Foresight, failure_reason, unanswered
-from veroic.cascade.hold import LONG_HOLD_SECONDS, Hold, is_structured
+from veroic.cascade.hold import LONG_HOLD_SECONDS, Hold
 from veroic.cascade.lease import Lease, purchase
 from veroic.cascade.models import Models
 from veroic.cascade.screen import Screen, is_empty, withheld
@@ -26,6 +26,7 @@ from veroic.engines.protocol import EngineError
 from veroic.engines.replies import Completion, Usage
 from veroic.signals.paid import is_text, paid_scores
 from veroic.signals.signal_set import SignalSet
+from veroic.text.chat import is_structured
 
 STALLED_WAIT_SECONDS = 1.0
 """How long a ready draft waits for the call that finds out whether a stalled model is back."""
@@ -167,6 +168,8 @@ class Cascade:
     def _outlook(self, turn: Turn) -> Outlook:
         tenant, outlook = turn.tenant, Outlook(turn.tenant.price)
         outlook.money, outlook.money_price = tenant.money, tenant.money_price
+        if outlook.money_price and turn.draft_tokens and turn.estimate <= tenant.money:
+            outlook.money_price *= not tenant.estimator.survey.is_due(turn.draft_tokens)
         if self._coordinator.directives.route == "default":
             outlook.ban = Reason.FORCED
         elif turn.chat.options.escalate is False:
@@ -307,10 +310,13 @@ class Cascade:
             return
         tenant = turn.tenant
         tenant.counters["decisions",] += 1
-        tenant.counters["all_large_decided",] += state.cost
+        bill = state.cost
+        if draft := turn.draft_tokens:
+            bill = tenant.estimator.bill(draft, tenant.spend * tenant.pace, turn.answer_bound)
+        tenant.counters["all_large_decided",] += bill
         tenant.refund_allowance.earn()
-        self._coordinator.earn(tenant, worth, state.cost)
-        self._admission.demand.count_earned(tenant.name, tenant.budget, tenant.spend * state.cost)
+        self._coordinator.earn(tenant, worth, state.cost, bill)
+        self._admission.demand.count_earned(tenant.name, tenant.budget, tenant.spend * bill)
         if state.is_turned_away:
             self._coordinator.enter(tenant, Entry.TURN_AWAY)
             self._admission.demand.count_unmet(tenant.name, state.cost)

@@ -93,6 +93,10 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     def id(self) -> str:
         return hashlib.sha256(b"".join(self.to_files().values())).hexdigest()[:12]
 
+    @property
+    def prefix_model(self) -> PrefixModel:
+        return self.prefix or Bundle.prior().prefix or PrefixModel()
+
     @cached_property
     def paid_signals(self) -> tuple[str, ...]:
         if self.inquiry:

@@ -14,7 +14,6 @@ from veroic.control.bundle import Bundle
 from veroic.control.ledger import Ledger
 from veroic.control.network import Array
 from veroic.control.observation import Evidence
-from veroic.control.prefix import PrefixModel
 from veroic.control.tariff import LARGE, Tariff, Tokens
 from veroic.signals.types import SELF_CONSISTENCY, VERIFIER, Purchases, Signals, mean_scores
 
@@ -52,7 +51,7 @@ class Decider:
             self.pricing = replace(bundle.pricing, min_gain=min_gain)
         assert bundle.free is not None
         self._free = bundle.free
-        self._prefix = bundle.prefix or Bundle.prior().prefix or PrefixModel()
+        self._prefix = bundle.prefix_model
         self._num_request_features = count_request_features(bundle.free.encoder)
         for bought in ({}, dict.fromkeys(bundle.paid_signals, (0.5,))):
             self.observe(Signals(), bought)  # Builds the look-up tables ahead of any request.

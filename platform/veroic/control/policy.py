@@ -350,7 +350,8 @@ class Policy:
     def _look(self, state: State, prefix: Prefix, outlook: Outlook, evidence: Evidence) -> Action:
         """Decide now if the draft is clearly bad or clearly safe, or the hold is over."""
         assessment = self.decider.judge(state.stream, evidence)
-        price = self.decider.price(outlook.price) + outlook.money_price * prefix.cost
+        state.cost = prefix.cost
+        price = self._price(state, outlook)
         escalates = assessment.worth >= price
         if all(evidence.checks.values()):
             is_safe = assessment.risk < SAFE_RISK and assessment.worth < SAFE_SHARE * price
@@ -359,7 +360,7 @@ class Policy:
             is_clear = escalates and not outlook.hindrance
         if not (is_clear or prefix.is_last):
             return Draft(is_held=True)
-        state.is_early, state.cost = True, prefix.cost
+        state.is_early = True
         action = self._decide(state, assessment, outlook, escalates)
         return _keep_draft(state, action.reason) if isinstance(action, Answer) else action
 
@@ -374,8 +375,7 @@ class Policy:
         """Buy what is worth its charge. Then escalate where the worth reaches the price (Eq. 9)."""
         decider = self.decider
         assessment = decider.judge(state.stream, evidence)
-        state.prices = call_price, money_price = decider.price(outlook.price), outlook.money_price
-        price = call_price + money_price * state.cost
+        price = self._price(state, outlook)
         offers = {}
         if state.paid_costs and _may_buy(state, outlook):
             # A purchase is of no use unless it leaves the money to escalate.
@@ -393,6 +393,12 @@ class Policy:
         if offers and (purchase := decider.best_offer(offers)):
             return self._buy(state, (purchase,), evidence)
         return self._decide(state, assessment, outlook, assessment.worth >= price)
+
+    def _price(self, state: State, outlook: Outlook) -> float:
+        """Of escalating, with its money."""
+        call_price = self.decider.price(outlook.price)
+        state.prices = call_price, outlook.money_price
+        return call_price + outlook.money_price * state.cost
 
     def _buy(self, state: State, signals: tuple[str, ...], evidence: Evidence) -> Buy:
         assert state.paid_costs

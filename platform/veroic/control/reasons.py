@@ -28,7 +28,7 @@ class Reason(StrEnum):
     LIMIT_REACHED = "limit_reached", "the day's or month's `limit` could not cover this call"
     DECLINED = "declined", "the request declined escalation"
     LIVE_STREAMING = "live_streaming", "this tenant streams its drafts live"
-    HELD_TOO_LONG = "held_too_long", "the draft ran past max_hold_seconds"
+    HELD_TOO_LONG = "held_too_long", "a tool call was still being written when the hold ended"
     BUDGET_UNAVAILABLE = "budget_unavailable", "the Budget actor was away"
     ENHANCED_COLD = "enhanced_cold", "the enhanced pool had no replica"
     ENHANCED_FULL = "enhanced_full", "the enhanced pool was full"

@@ -92,7 +92,9 @@ def without_risk_signals(dataset: Dataset) -> Dataset:
         features = {n: v for n, v in signals.features.items() if n not in LOGPROB_FEATURES}
         return Signals(features=features, terms=signals.terms)
 
-    examples = [replace(e, signals=text_only(e.signals), paid={}) for e in dataset.examples]
+    examples = [
+        replace(e, signals=text_only(e.signals), paid={}, prefixes=None) for e in dataset.examples
+    ]
     return replace(dataset, examples=examples)
 
 

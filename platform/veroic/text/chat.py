@@ -38,6 +38,12 @@ def content_text(content: object) -> str:
     return content if isinstance(content, str) else ""
 
 
+def is_structured(request: Json) -> bool:
+    """Whether the answer may be a tool call or data, which is of use only whole."""
+    is_text = request.get("response_format") in (None, {}, {"type": "text"})
+    return bool(request.get("tools") or request.get("functions")) or not is_text
+
+
 def last_user_text(messages: Sequence[object]) -> str:
     for message in reversed(messages):
         if isinstance(message, dict) and message.get("role") == "user":

@@ -20,6 +20,7 @@ from veroic.signals.types import Purchases, Signals
 from veroic.text.chat import Route
 from veroic.training.config import TrainingConfig
 from veroic.training.example import Example
+from veroic.training.prefix import observe_cuts
 from veroic.training.weights import weigh
 
 Progress = Callable[[int, int | None], None]
@@ -71,9 +72,12 @@ def from_rows(
     """A request that the small model did not answer has no draft to learn from."""
     to_label, to_observe = itertools.tee(row for row in rows if row.has_draft)
     observed = zip(with_labels(to_label), observe_rows(to_observe, config.signals), strict=True)
-    examples = []
+    signal_set, examples = SignalSet(config.signals), list[Example]()
     for (row, label), (_, signals, paid) in observed:
-        examples.append(_example(row, signals, paid, label, config.fit.max_weight))
+        example = _example(row, signals, paid, label, config.fit.max_weight)
+        if (prefixes := observe_cuts(signal_set, row, len(examples))) is not None:
+            example = replace(example, prefixes=prefixes)
+        examples.append(example)
         if progress:
             progress(len(examples), None)
     if not examples:
@@ -82,7 +86,7 @@ def from_rows(
             "`default.error` in the recordings says why"
         )
     weighted = weigh(examples, config.fit.max_weight)
-    return Dataset(weighted, SignalSet(config.signals).custom_names)
+    return Dataset(weighted, signal_set.custom_names)
 
 
 def _example(

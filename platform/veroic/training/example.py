@@ -34,3 +34,5 @@ class Example:
     is_self_selected: bool = False
     """Whether someone chose to label this draft, perhaps for being wrong."""
     tokens: Metered | None = None
+    prefixes: dict[int, Signals] | None = None
+    """By length, the signals of the draft cut there. None where it was not among those cut."""

@@ -13,6 +13,7 @@ from veroic.control.encoder import Encoder
 from veroic.control.inquiry import Inquiry
 from veroic.control.logistic import sigmoid
 from veroic.control.observation import Evidence, ObservationModel
+from veroic.control.prefix import PrefixModel
 from veroic.control.price import Pricing
 from veroic.control.replay import Observed
 from veroic.signals.types import PAID_SIGNALS, SELF_CONSISTENCY
@@ -24,6 +25,7 @@ from veroic.training.example import Example
 from veroic.training.inquiry import fit_source
 from veroic.training.memory import filter_risks, fit_memory
 from veroic.training.observation import fit_observation
+from veroic.training.prefix import fit_prefix
 from veroic.training.sufficiency import require_enough, shortfall
 from veroic.training.targets import Targets
 
@@ -43,13 +45,20 @@ class Fit:
 def fit(dataset: Dataset, config: TrainingConfig, general: Bundle | None = None) -> Fit:
     """`general` is the general model to start from, where it is not the package's."""
     require_enough(dataset.examples)
-    base = (general or Bundle.prior()).free if config.fit.encoder == "full" else None
+    general = general or Bundle.prior()
+    base = general.free if config.fit.encoder == "full" else None
     # The matrices are small: BLAS threads only slow them, and make sums vary with the machine.
     with threadpool_limits(1):
-        return _fit(dataset, config.fit, config.seed, base)
+        return _fit(dataset, config.fit, config.seed, base, general.prefix_model)
 
 
-def _fit(dataset: Dataset, settings: FitSettings, seed: int, base: ObservationModel | None) -> Fit:
+def _fit(
+    dataset: Dataset,
+    settings: FitSettings,
+    seed: int,
+    base: ObservationModel | None,
+    prefix: PrefixModel,
+) -> Fit:
     examples = dataset.examples
     folds = assign_folds(examples, settings.num_folds, seed)
     free_model, free = _observe(examples, folds, base)
@@ -83,6 +92,7 @@ def _fit(dataset: Dataset, settings: FitSettings, seed: int, base: ObservationMo
         pricing=Pricing.from_worths(gains, min_gain=settings.min_gain),
         memory=memory,
         free=free_model,
+        prefix=fit_prefix(free_model, examples, prefix, free),
         inquiry=inquiry,
         paid=paid_fit,
     )

@@ -19,6 +19,7 @@ from veroic.control.encoder import Column, Encoder
 from veroic.control.logistic import sigmoid
 from veroic.control.network import Array, Layer
 from veroic.control.observation import HEADS, ObservationModel
+from veroic.control.prefix import PrefixModel
 from veroic.control.price import Pricing
 from veroic.control.prior import NEUTRAL_SCORE
 from veroic.signals.signal_set import SCORES
@@ -27,6 +28,7 @@ from veroic.training.directions import DIRECTIONS
 from veroic.training.example import Example
 from veroic.training.expansions import KernelExpansion
 from veroic.training.fit import plain_gain
+from veroic.training.prefix import fit_prefix
 from veroic.training.regression import BIAS_PENALTY, fit_logistic
 from veroic.training.targets import Target, Targets
 
@@ -106,6 +108,7 @@ def fit_general(sets: Sequence[Sequence[Example]]) -> Bundle:
         pricing=Pricing.from_worths(map(plain_gain, evidence), min_gain=MIN_GAIN),
         memory=Memory(float(np.mean([sigmoid(it.log_odds) for it in evidence]))),
         free=model,
+        prefix=fit_prefix(model, sample, PrefixModel()),
     )
 
 
