@@ -65,7 +65,7 @@ class Trail:
                 step.began - started,
                 (step.ended or now) - step.began,
                 step.ended is None,
-                step.error and summarize(step.error, chat),
+                summarize(step.error, chat) if step.error else None,
             )
             for step in turn.steps
         ]
@@ -140,7 +140,7 @@ def _describe(record: Record, tenant: str, is_operator: bool) -> Json:
         call, money = record.prices
         prices = {"call": call, "money": money, "total": call + money * record.estimate}
     unknown = dict.fromkeys(("route", "reason", "risk", "model", "cost"))
-    report = unknown | {"signals": {}, "tokens": {}} | record.report
+    report: Json = unknown | {"signals": {}, "tokens": {}} | record.report
     return {
         "id": record.id,
         "request_id": record.request_id,
