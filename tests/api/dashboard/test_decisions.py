@@ -7,7 +7,7 @@ from tests.support.upstream import Reply
 
 
 def test_a_tenant_opens_its_own_decisions(start, visit, large):
-    gateway = start(env=KEYS, budget=1, spend=1, fallback="always")
+    gateway = start(env=KEYS, budget=1, spend=1)
     send(gateway, "Easy", key="support-key")
     large.script(Reply(status=500))
     body = {"messages": [{"role": "user", "content": "Hard"}]}
@@ -17,7 +17,6 @@ def test_a_tenant_opens_its_own_decisions(start, visit, large):
     rows, detail = card(page, "Recent decisions").locator("tbody tr"), page.locator("#decision")
     expect(rows).to_contain_text(["enhanced_failed"])
     expect(rows).to_have_count(1)
-    expect(page.locator("#notices")).to_contain_text("Failover is on")
 
     send(gateway, "Hard", key="search-key")
     page.mouse.move(0, 0)

@@ -230,6 +230,7 @@ def test_calls_keep_the_route_prefix(start, visit):
     assert {path.partition("?")[0] for path in paths} == {
         "/dashboard",
         "/v1/status",
+        "/v1/decisions",
         "/v1/chat/completions",
     }
     page.unroute_all(behavior="wait")

@@ -43,13 +43,6 @@ function notices(status, view) {
       notice("info", "The recording reached its bound.", `${plural(trimmed, "old file")} removed.`),
     limitNotices(view),
     routeNotice(view),
-    view.fallback === "always" &&
-      notice(
-        "info",
-        "Failover is on.",
-        "When the small model gives no answer, the large one does, outside the budget and spend " +
-          `(${whole(view.failovers)} so far).`,
-      ),
     status.fallback === "always" &&
       notice(
         "info",
