@@ -1,4 +1,4 @@
-# The best preset that we have, for any data. docs/training.md explains each key.
+# The best preset that we have, for any data. veroic/training/config.py explains each key.
 # A file of your own needs only the keys that it changes.
 seed: 0
 signals:

@@ -1,4 +1,8 @@
-"""Whether a reply gives a reference answer. A matcher takes the reply, reference and question."""
+"""Whether a reply gives a reference answer. A matcher takes the reply, reference and question.
+
+The reply's other numbers, or else its language, settle a numeral such as `1.200`. If neither does,
+both readings count, as they do for the date `03/04/2020`.
+"""
 
 import re
 from collections.abc import Callable

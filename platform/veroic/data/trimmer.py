@@ -11,6 +11,7 @@ from veroic.data import live
 logger = logging.getLogger(__name__)
 
 _STEPS_PER_FILL = 128
+"""Each replica after the first can take the folder one such step past its bound."""
 _is_partial = re.compile(r"\.[0-9a-f]{32}\.partial").fullmatch
 """What a kill leaves of a file that `storage.write_bytes` was writing."""
 

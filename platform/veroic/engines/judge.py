@@ -1,4 +1,8 @@
-"""Ask a model which of a row's two answers is better."""
+"""Ask a model which of a row's two answers is better.
+
+It answers first, second, both or none, and the words' probabilities count where the engine gives
+them. A row is shown in both orders, and an answer's score is its mean over the two.
+"""
 
 import json
 import math

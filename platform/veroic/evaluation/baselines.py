@@ -1,4 +1,9 @@
-"""The paper's baselines (A.2) and ablations (Table 4)."""
+"""The paper's baselines (A.2) and ablations (Table 4).
+
+Those that rank get the served moving price, with no floor, seeded from the spread of their scores
+on the evaluated rows. Where the labels are agreement, the gain of escalating is the risk itself, so
+Risk Predictor and the fitted gain differ only by memory.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

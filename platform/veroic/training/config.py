@@ -22,6 +22,7 @@ class FitSettings(Settings):
     """How many purchases ahead the value of one more is planned."""
     num_folds: int = Field(5, ge=2, le=20)
     window: int = Field(20, ge=1, le=1000)
+    """W of Eq. 3."""
     max_weight: float = Field(10.0, ge=1)
     """Where the inverse of a row's propensity is clipped."""
     min_gain: float = Field(0.01, gt=0, lt=1)
@@ -34,6 +35,7 @@ class PolicySettings(Settings):
     residual: bool = True
     """The actor corrects the fitted gain. Otherwise it sees only the belief and the request."""
     hidden_size: int = Field(32, ge=1, le=512)
+    """Of the actor and the critic."""
     joint_encoder: bool = False
     """Train the observation model's linear weights along with the policy."""
     frozen_price: bool = False
@@ -61,7 +63,9 @@ class RllibSettings(Settings):
     """PPO, on RLlib's new API stack."""
 
     num_env_runners: int = Field(2, ge=0, le=256)
+    """0 samples in the driver."""
     num_envs_per_runner: int = Field(10, ge=1, le=256)
+    """Each runs one episode an iteration."""
     episode_length: int = Field(100, ge=2)
     num_iterations: int = Field(6, ge=1)
     num_epochs: int = Field(2, ge=1)

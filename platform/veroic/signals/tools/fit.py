@@ -1,4 +1,8 @@
-"""How well the tools on offer, and the ones called, fit what the user asked."""
+"""How well the tools on offer, and the ones called, fit what the user asked.
+
+It compares words, so fit is not measured where the request and the tools are in different
+languages, or after a tool result.
+"""
 
 import functools
 from dataclasses import dataclass

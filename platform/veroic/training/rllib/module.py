@@ -1,4 +1,8 @@
-"""The actor, its buyer and the critic: two-layer MLPs over the belief and the request (A.4)."""
+"""The actor, its buyer and the critic: two-layer MLPs over the belief and the request (A.4).
+
+The logit of escalating is `(worth - price) / temperature`, and that of a purchase follows its value
+less its charge.
+"""
 
 from typing import Any
 
