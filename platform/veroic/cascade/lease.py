@@ -30,9 +30,9 @@ class Lease:
         self._is_unused = True
         admission.num_slots_taken += 1
 
-    async def reserve(self, cost: float) -> Reason | None:
+    async def reserve(self, cost: float, max_price: float) -> Reason | None:
         """Take a credit and the money, or say why not."""
-        refusal = await self._coordinator.reserve(self._tenant, Entry.RESERVE, cost)
+        refusal = await self._coordinator.reserve(self._tenant, Entry.RESERVE, cost, max_price)
         self._reserved = None if refusal else cost
         return refusal
 

@@ -85,7 +85,7 @@ class Cascade:
                     case Reserve(cost):
                         self._earn(turn, state)
                         lease = Lease(turn, self._admission, self._coordinator)
-                        event = await self._reserve(lease, cost)
+                        event = await self._reserve(lease, cost, state.max_price)
                     case Answer():
                         turn.end_decision()
                         if not (lease and state.is_granted):  # A failover takes no credit.
@@ -321,8 +321,8 @@ class Cascade:
             self._coordinator.enter(tenant, Entry.TURN_AWAY)
             self._admission.demand.count_unmet(tenant.name, state.cost)
 
-    async def _reserve(self, lease: Lease, cost: float) -> policy.Event:
-        if refusal := await lease.reserve(cost):
+    async def _reserve(self, lease: Lease, cost: float, max_price: float) -> policy.Event:
+        if refusal := await lease.reserve(cost, max_price):
             lease.close()
             return policy.Refused(refusal)
         return policy.Granted()

@@ -133,6 +133,13 @@ class Ledger:
         if self._unmet:
             self._unmet *= math.exp(-num_requests * self.budget / UNMET_CREDITS)
 
+    def is_dearer(self, max_price: float) -> bool:
+        """Whether the credits at hand should wait for better drafts than this candidate.
+
+        Requests that end together all see one old price, and would take every saved credit.
+        """
+        return self.credits >= ONE_CREDIT and self.price > max_price
+
     def reserve(self, cost: float = 0.0) -> bool:
         """Spend a credit and its estimated cost on one candidate, if there are both."""
         self._purse.meet(cost, self.burst)

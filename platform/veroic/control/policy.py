@@ -213,6 +213,8 @@ class State:
     """The worth with which the request earns its share of a credit. The driver takes it."""
     cost: float = 0.0
     """The estimate with which it earns its share of money, and which it reserves."""
+    max_price: float = math.inf
+    """The highest price of a call at which it wants its reservation. `Outlook.price` may be old."""
     is_turned_away: bool = False
     """Whether it was worth the price, but the large model could not be called."""
     propensity: float = 0.0
@@ -420,6 +422,8 @@ class Policy:
         state.demand = 0.0 if outlook.is_refused else assessment.worth
         if escalates or state.is_blocked or state.is_asked:
             state.is_turned_away = outlook.obstacle is not None
+            if not state.is_blocked:
+                state.max_price = assessment.worth - outlook.money_price * state.cost
             return _reserve(state, outlook, Reason.REQUESTED if state.is_asked else Reason.RISKY)
         if not (state.released_for or outlook.hindrance or outlook.is_refused):
             state.propensity = state.explore

@@ -8,6 +8,7 @@ bucket that was just spent.
 
 import asyncio
 import logging
+import math
 import time
 import uuid
 from collections import defaultdict
@@ -122,13 +123,16 @@ class CoordinatorClient:
         self._entries.append((tenant.name, entry.value, [], list(amounts)))
         self._due.set()
 
-    async def reserve(self, tenant: Tenant, entry: Entry, cost: float) -> Reason | None:
+    async def reserve(
+        self, tenant: Tenant, entry: Entry, cost: float, max_price: float = math.inf
+    ) -> Reason | None:
         """Ask for a grant, or say why there is none. It goes back if the caller is cancelled."""
         if not self.is_connected:
             return Reason.BUDGET_UNAVAILABLE
         answer: asyncio.Future[Reason | None] = asyncio.get_running_loop().create_future()
         self._waiters.append((tenant, entry, cost, answer))
-        self.enter(tenant, entry, cost)
+        self._entries.append((tenant.name, entry.value, [max_price], [cost]))
+        self._due.set()
         try:
             return await answer
         except asyncio.CancelledError:
@@ -239,8 +243,12 @@ class CoordinatorClient:
                 tenant.credits, tenant.money, tenant.price, tenant.money_price, tenant.spend = (
                     balance
                 )
-        for name, _, worths, _ in self._entries:
-            if name in reply.balances and (tenant := self.tenants.get(name)):
+        for name, entry, worths, _ in self._entries:
+            if (
+                entry == Entry.EARN
+                and name in reply.balances
+                and (tenant := self.tenants.get(name))
+            ):
                 tenant.credits += tenant.budget * len(worths)
         self.pool_replicas = reply.pool_replicas
         self.num_controllers = max(reply.num_controllers, 1)

@@ -190,6 +190,10 @@ class Coordinator:
         accounts, granted = self._accounts.by_tenant, []
         refusals: list[Reason | None] = []
         for name, entry, worths, amounts in lines:
+            # A grant has made the price old for the rest of the report.
+            if granted and entry == Entry.RESERVE and accounts[name].ledger.is_dearer(worths[0]):
+                refusals.append(Reason.ACCEPTED)
+                continue
             if answer := accounts[name].enter(entry, worths, amounts):
                 granted.append((accounts[name], entry, sum(amounts)))
             if answer is not None:

@@ -37,7 +37,7 @@ class Entry(IntEnum):
 
 
 Line = tuple[str, int, list[float], list[float]]
-"""A tenant, an entry, for EARN each request's worth, and the entry's amounts of money."""
+"""A tenant, an entry, each request's worth or highest price, and the entry's amounts of money."""
 
 
 class Bid(NamedTuple):
