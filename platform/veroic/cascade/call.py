@@ -118,6 +118,7 @@ class Call:
             self._step.end(error)
             raise
         finally:
+            self._step.cut()
             self._watch.end(self, failure)
 
     async def _read_stream(

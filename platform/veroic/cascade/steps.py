@@ -17,10 +17,14 @@ class Step:
     """Tracing headers, for that model."""
     began: float = field(default_factory=time.perf_counter)
     ended: float | None = None
-    """None while it runs, and if it was cut short."""
+    is_cut: bool = True
+    """Until it ends by itself."""
     error: EngineError | None = None
     completion: Completion | None = None
 
     def end(self, error: EngineError | None = None) -> None:
         if self.ended is None:
-            self.ended, self.error = time.perf_counter(), error
+            self.ended, self.error, self.is_cut = time.perf_counter(), error, False
+
+    def cut(self) -> None:
+        self.ended = self.ended or time.perf_counter()

@@ -64,7 +64,7 @@ class Trail:
                 step.name,
                 step.began - started,
                 (step.ended or now) - step.began,
-                step.ended is None,
+                step.is_cut,
                 summarize(step.error, chat) if step.error else None,
             )
             for step in turn.steps
