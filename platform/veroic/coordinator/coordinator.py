@@ -18,7 +18,7 @@ from veroic.control.decider import Decider
 from veroic.control.policy import Routing
 from veroic.control.reasons import Reason
 from veroic.coordinator import history, status
-from veroic.coordinator.accounts import Accounts
+from veroic.coordinator.accounts import Account, Accounts
 from veroic.coordinator.adaptations import AdaptationBoard
 from veroic.coordinator.counters import add
 from veroic.coordinator.health import REPLICA_SILENCE_SECONDS, HealthBoard
@@ -187,7 +187,8 @@ class Coordinator:
 
     async def _enter(self, lines: list[Line]) -> list[Reason | None]:
         """Returns the answers, once the disk is safe for the grants among them."""
-        accounts, granted = self._accounts.by_tenant, []
+        accounts = self._accounts.by_tenant
+        granted: list[tuple[Account, int, float]] = []
         refusals: list[Reason | None] = []
         for name, entry, worths, amounts in lines:
             # A grant has made the price old for the rest of the report.
