@@ -64,7 +64,7 @@ function scope({ tenant }, { bundle }) {
     el(
       "span",
       {},
-      bundle.labels === "none" ? "Built-in prior" : ["Bundle ", el("code", {}, bundle.id)],
+      bundle.labels === "none" ? "General model" : ["Bundle ", el("code", {}, bundle.id)],
       bundle.calibrated ? ", calibrated" : ", not calibrated",
     ),
   ];
