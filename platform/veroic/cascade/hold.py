@@ -4,12 +4,13 @@ import asyncio
 import math
 
 from veroic.cascade.call import Call
+from veroic.control.prefix import CUTS
 from veroic.control.tariff import text_tokens
 from veroic.text.answers import visible_text
 
 LONG_HOLD_SECONDS = 30.0
 """For an answer that is of use only whole, unless `max_hold_seconds` is longer."""
-FIRST_LOOK_TOKENS = 32
+FIRST_LOOK_TOKENS = CUTS[0]
 LOOK_GROWTH = 1.5
 """From one look to the next, so that all of them together take linear time."""
 TICK_SECONDS = 0.1

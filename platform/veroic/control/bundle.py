@@ -77,6 +77,9 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.inquiry and self.paid:
             raise ValueError("paid signals are bought by `inquiry` or by `paid`, and not by both")
+        linear = self.prefix.linear if self.prefix else None
+        if linear and self.free and linear.weights.shape != self.free.linear.weights.shape:
+            raise ValueError("the prefix model's weights are not for the encoder's signals")
         if self.actor is None:
             return
         for model in [self.free, self.paid.model] if self.paid else [self.free]:

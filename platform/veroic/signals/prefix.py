@@ -5,6 +5,7 @@ the draft could still mend, so a check that fails on a prefix would fail on the 
 """
 
 import re
+from collections.abc import Collection
 
 from veroic.signals import arithmetic
 from veroic.signals.constraints import broken_by_prefix
@@ -31,6 +32,11 @@ def measure(exchange: Exchange, signals: Signals) -> None:
     if checks.get("constraints_met", True):
         for name in features.keys() & _OF_THE_WHOLE:
             features[name] = 0.0
+
+
+def awaits_checks(signals: Signals, custom_names: Collection[str]) -> bool:
+    """Whether the request or the operator has checks that the rest of the draft may well fail."""
+    return bool(custom_names) or "request_constraints" in signals.features
 
 
 def _is_final(check: str, exchange: Exchange) -> bool:

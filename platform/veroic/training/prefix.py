@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from veroic.control.network import Array
+from veroic.control.network import Array, Layer
 from veroic.control.observation import HEADS, Evidence, ObservationModel
 from veroic.control.prefix import CUTS, PrefixModel, head_inputs, heads_of
 from veroic.control.tariff import BYTES_PER_TOKEN
@@ -20,8 +20,9 @@ from veroic.training.regression import fit_logistic
 from veroic.training.targets import Targets
 
 NUM_ROWS_ALL_CUT = 3000
-"""Later rows are cut ever more rarely, as nine weights need no more."""
-PENALTY = (10.0, 10.0, 3.0)
+"""Later rows are cut ever more rarely, as so few weights need no more."""
+LINE_PENALTY = (10.0, 10.0, 3.0)
+INPUT_PENALTY = {"wrong": 100.0, "rescue": 300.0, "spoil": 300.0}
 
 
 def cut(draft: Draft, num_tokens: int) -> Draft | None:
@@ -55,9 +56,10 @@ def fit_prefix(
 ) -> PrefixModel:
     """`held_out` is each whole draft's evidence from a fit that never saw its label.
 
-    What `model` has learned by heart of a row is taken off that row's prefixes.
+    What `model` has learned by heart of a row is taken off that row's prefixes. Without
+    `held_out`, as for the general model, only the lines are fitted.
     """
-    rows, inputs = [], []
+    rows, lines, inputs = [], [], []
     for index, example in enumerate(examples):
         if not example.prefixes:
             continue
@@ -67,20 +69,27 @@ def fit_prefix(
         for size, signals in example.prefixes.items():
             if all(signals.checks.values()):
                 rows.append(index)
-                inputs.append([head_inputs(it, size) for it in heads_of(model(signals)) - learned])
+                evidence = model(signals)
+                lines.append([head_inputs(it, size) for it in heads_of(evidence) - learned])
+                inputs.append(evidence.inputs if held_out else np.empty(0))
     if not rows:
         return prior
-    targets, design = Targets.of(examples), np.array(inputs)
+    targets, size = Targets.of(examples), len(inputs[0])
     shares = 1 / np.bincount(rows)[rows]  # A draft counts once, however often it is cut.
-    wrong, rescue, spoil = (
-        fit_logistic(
-            design[:, place],
-            getattr(targets, head).values[rows],
-            getattr(targets, head).weights[rows] * shares,
-            penalty=PENALTY,
-            prior=np.array(prior.lines[place]),
-            least=(0, -np.inf, -np.inf),
-        ).tolist()
-        for place, head in enumerate(HEADS)
+    weights = np.array(
+        [
+            fit_logistic(
+                np.hstack([np.array(lines)[:, place], inputs]),
+                getattr(targets, head).values[rows],
+                getattr(targets, head).weights[rows] * shares,
+                penalty=LINE_PENALTY + (INPUT_PENALTY[head],) * size,
+                prior=prior.lines[place] + (0.0,) * size,
+                least=[0.0] + [-np.inf] * (len(LINE_PENALTY) - 1 + size),
+            )
+            for place, head in enumerate(HEADS)
+        ]
     )
-    return PrefixModel((tuple(wrong), tuple(rescue), tuple(spoil)))
+    of_lines, of_inputs = np.hsplit(weights, [len(LINE_PENALTY)])
+    wrong, rescue, spoil = map(tuple, of_lines.tolist())
+    linear = Layer(of_inputs.T.copy(), np.zeros(len(HEADS))) if size else None
+    return PrefixModel((wrong, rescue, spoil), linear)
