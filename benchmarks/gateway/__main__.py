@@ -31,6 +31,7 @@ LITELLM_SETUPS = {
 }
 PARTS = (
     "throughput",
+    "shapes",
     "latency",
     "streams",
     "apis",
@@ -40,8 +41,7 @@ PARTS = (
     "pools",
     "budget",
 )
-THROUGHPUT_ROUNDS = 9
-ROUNDS = 3
+FEW_ROUNDS = 3
 STREAM_SECONDS = 6
 """Long enough that the streams still open at the end are a small part of a slow peer's."""
 
@@ -64,20 +64,23 @@ def show(name: str, figures: object) -> None:
     print(json.dumps({name: figures}), flush=True)
 
 
-def compare_apis(load: Load) -> None:
+def compare_apis(load: Load, num_rounds: int) -> None:
     """Each API's share of chat's requests a second: the median of the shares within a round."""
     for kind in ("whole", "held"):
         rounds = [
             {api: per_second(f"{api}_{kind}", load) for api in ("chat", *OTHER_APIS)}
-            for _ in range(THROUGHPUT_ROUNDS)
+            for _ in range(num_rounds)
         ]
         shares = {api: median(it[api] / it["chat"] for it in rounds) for api in OTHER_APIS}
         show(f"share of chat's requests/s, {kind}", {k: round(v, 2) for k, v in shares.items()})
 
 
 class Benchmark:
-    def __init__(self, stack: ExitStack, folder: Path, seconds: int, litellm: Path | None) -> None:
+    def __init__(
+        self, stack: ExitStack, folder: Path, seconds: int, rounds: int, litellm: Path | None
+    ) -> None:
         self._folder, self._seconds = folder, seconds
+        self.rounds, self._few_rounds = rounds, min(rounds, FEW_ROUNDS)
         self.upstream = self._start(stack, "upstream alone", servers.upstream(folder))
         url = self.upstream.server.url
         self.peers = [self._start(stack, "forwarder", servers.forwarder(url))]
@@ -95,12 +98,22 @@ class Benchmark:
             yield self._start(stack, "Veroic", servers.veroic(self._folder, url, *options))
 
     def compare(
-        self, title: str, veroic: Contender, measure: Callable[[Load], float], rounds: int = ROUNDS
+        self, title: str, veroic: Contender, measure: Callable[[Load], float], rounds: int = 0
     ) -> None:
-        show(title, take_turns(veroic, self.peers, measure, rounds))
+        show(title, take_turns(veroic, self.peers, measure, rounds or self._few_rounds))
 
     def throughput(self, title: str, veroic: Contender) -> None:
-        self.compare(title, veroic, partial(per_second, "usual"), THROUGHPUT_ROUNDS)
+        self.compare(title, veroic, partial(per_second, "usual"), self.rounds)
+
+    def shapes(self, veroic: Contender) -> None:
+        for requests in ("one_line", "agent_turn"):
+            measure = partial(per_second, requests)
+            self.compare(f"requests/s, {requests}", veroic, measure, self.rounds)
+            self.p50(requests, veroic)
+
+    def p50(self, requests: str, veroic: Contender) -> None:
+        peers, measure = [*self.peers, self.upstream], partial(p50_ms, requests)
+        show(f"p50 ms, {requests}", take_turns(veroic, peers, measure, self._few_rounds))
 
     def against(self, checkout: Path) -> None:
         """Beside another checkout of Veroic, which must be able to read the bundle."""
@@ -109,14 +122,12 @@ class Benchmark:
             other = self._start(stack, "baseline", server)
             for requests in ("usual", "held"):
                 measure = partial(per_second, requests)
-                figures = take_turns(veroic, [other], measure, THROUGHPUT_ROUNDS, is_mutual=True)
+                figures = take_turns(veroic, [other], measure, self.rounds, is_mutual=True)
                 show(f"requests/s, {requests}", figures)
 
     def latency(self, veroic: Contender) -> None:
-        peers = [*self.peers, self.upstream]
         for requests in ("usual", "long_prompt", "long_reply"):
-            measure = partial(p50_ms, requests)
-            show(f"p50 ms, {requests}", take_turns(veroic, peers, measure, ROUNDS))
+            self.p50(requests, veroic)
         for requests in ("long_prompt", "long_reply"):
             self.compare(f"others' p99 ms, {requests}", veroic, partial(others_p99_ms, requests))
 
@@ -137,8 +148,10 @@ class Benchmark:
 
 
 def run(benchmark: Benchmark, parts: list[str]) -> None:
-    if {"throughput", "latency", "streams", "apis", "limits"} & set(parts):
+    if {"throughput", "shapes", "latency", "streams", "apis", "limits"} & set(parts):
         with benchmark.veroic() as veroic:
+            if "shapes" in parts:
+                benchmark.shapes(veroic)
             if "throughput" in parts:
                 benchmark.throughput("requests/s", veroic)
                 benchmark.compare("requests/s, plain", veroic, partial(per_second, "plain"))
@@ -149,7 +162,7 @@ def run(benchmark: Benchmark, parts: list[str]) -> None:
             if "streams" in parts:
                 benchmark.streams(veroic)
             if "apis" in parts:
-                compare_apis(veroic.load)
+                compare_apis(veroic.load, benchmark.rounds)
             if "limits" in parts:
                 show("MB after new stream names", limits.memory(veroic.server, veroic.load))
                 show("open requests", limits.open_requests(veroic.server, veroic.load))
@@ -170,6 +183,7 @@ def main(
     baseline: Annotated[Path | None, typer.Option(help="Only compare with this checkout.")] = None,
     only: Annotated[str, typer.Option(help="Parts, comma-separated.")] = ",".join(PARTS),
     seconds: Annotated[int, typer.Option(min=1, max=STREAM_SECONDS, help="Of each turn.")] = 2,
+    rounds: Annotated[int, typer.Option(min=1, help="For throughput; others get up to 3.")] = 9,
     work: Annotated[Path | None, typer.Option(help="Keep the rows and the bundle here.")] = None,
 ) -> None:
     parts = [] if baseline else only.split(",")
@@ -180,7 +194,7 @@ def main(
         folder = work or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(exist_ok=True)
         workload.prepare(data, folder)
-        benchmark = Benchmark(stack, folder, seconds, litellm)
+        benchmark = Benchmark(stack, folder, seconds, rounds, litellm)
         if baseline:
             benchmark.against(baseline)
         run(benchmark, parts)

@@ -9,6 +9,7 @@ import msgspec
 SCRIPT = Path(__file__).with_name("requests.lua")
 # Each API's path, and text that only a whole answer holds. A load's name starts with its API's.
 CHAT = ("/v1/chat/completions", '"stop"')
+AGENT = (CHAT[0], '"arguments"')
 OTHER_APIS = {
     "responses": ("/v1/responses", '"output_tokens_details"'),
     "messages": ("/v1/messages", '"end_turn"'),
@@ -47,7 +48,7 @@ class Load:
         command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds or self.seconds}s", "-T60s"]
         command += ["-s", str(SCRIPT), f"http://127.0.0.1:{self.port}", "--"]
         command += [str(self.folder / f"{requests}.requests")]
-        command += OTHER_APIS.get(requests.partition("_")[0], CHAT)
+        command += (OTHER_APIS | {"agent": AGENT}).get(requests.partition("_")[0], CHAT)
         command += filter(None, [stream_prefix])
         report = subprocess.run(command, check=True, capture_output=True).stderr
         result = msgspec.json.decode(report, type=Result)

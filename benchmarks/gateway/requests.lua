@@ -1,5 +1,7 @@
 -- wrk script. Arguments: a file with one request body a line, the path, text that only a whole
 -- answer holds, and optionally a prefix of stream names, which gives every request its own stream.
+-- @NUMBER@ in a body becomes a new number each time.
+local first = os.time() % 10000 * 100000
 local bodies, count, path, ending, prefix = {}, 0, nil, nil, nil
 local threads = {}
 answered, refused, failed = 0, 0, 0
@@ -7,7 +9,10 @@ answered, refused, failed = 0, 0, 0
 function setup(thread) table.insert(threads, thread) end
 
 function init(args)
-  for line in io.lines(args[1]) do table.insert(bodies, line) end
+  for line in io.lines(args[1]) do
+    local from, to = line:find("@NUMBER@", 1, true)
+    table.insert(bodies, from and { line:sub(1, from - 1), line:sub(to + 1) } or { line })
+  end
   path, ending, prefix = args[2], args[3], args[4]
 end
 
@@ -15,7 +20,7 @@ function request()
   count = count + 1
   local headers = { ["Content-Type"] = "application/json" }
   if prefix then headers["x-veroic-stream"] = prefix .. count end
-  return wrk.format("POST", path, headers, bodies[count % #bodies + 1])
+  return wrk.format("POST", path, headers, table.concat(bodies[count % #bodies + 1], first + count))
 end
 
 function response(status, headers, body)

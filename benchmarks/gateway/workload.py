@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from benchmarks.gateway import shapes
 from veroic.data.recording import Attempt, Recording
 from veroic.data.recordings import read_recordings
 from veroic.text.chat import Json
@@ -50,6 +51,7 @@ def prepare(data: Path, folder: Path) -> None:
     plain = [{"model": "veroic", "messages": row.messages} for row in served]
     usual = [body | {"logprobs": True} for body in plain]
     context = {"role": "system", "content": prose[:200_000]}
+    words = prose.split()
     loads: dict[str, list[Json]] = {
         "plain": plain,
         "usual": usual,
@@ -59,6 +61,8 @@ def prepare(data: Path, folder: Path) -> None:
         "long_prompt": [body | {"messages": [context, *body["messages"]]} for body in usual[:40]],
         "long_reply": [usual[0] | {"messages": long_row.messages}],
         "slow": [usual[0] | {"messages": _asks(SLOW_PROMPT)}],
+        "one_line": [shapes.one_line()],
+        "agent_turn": [shapes.agent_turn(words, chance) for _ in range(32)],
     }
     for suffix, fields in (("whole", {}), ("held", {"stream": True})):
         loads[f"chat_{suffix}"] = [body | fields for body in plain]
