@@ -62,7 +62,9 @@ def test_no_order_of_calls_crashes_and_damage_passes_a_limit(steps):
             elif step == "settle" and open_calls:
                 process, key, tenant = open_calls.pop(0)
                 bills[key, tenant] *= size / 3
-                process.pay(key, tenant, bills[key, tenant])
+                # A payment is sent again where its reply is lost, and may reach a later process.
+                for each in (process, processes[which]):
+                    each.pay(key, tenant, bills[key, tenant])
             elif step == "save":
                 await processes[which].save(is_stopping=tenant == "a")
             elif step == "crash":
@@ -87,6 +89,52 @@ async def test_a_clean_stop_loses_nothing_and_a_new_day_renews_only_its_limit(tm
     clock.return_value = tomorrow = NOON + 86_400
     assert await spending.hold("3", "a", Bid(2, 2, 2)) == 2
     assert spending.limit(GATEWAY, tomorrow).left(tomorrow) == 5
+
+
+async def test_calls_that_outlive_a_crash_are_settled_once_and_do_not_slow_the_month(tmp_path):
+    crashed = start(tmp_path, **{GATEWAY: "4/month"})
+    for key in "123":
+        assert await crashed.hold(key, "b", Bid(0.01, 0.1, 1)) > 0.3
+    for _ in range(2):
+        spending = start(tmp_path, **{GATEWAY: "4/month"})
+        for key in "123":
+            spending.pay(key, "b", 0.01)
+        await spending.save()
+        assert 0.03 <= 4 - spending.limit(GATEWAY, NOON).left(NOON) <= 0.03 + 0.04 + 1e-9
+        assert spending.pace("b", NOON) == 1
+
+
+async def test_money_that_a_payment_frees_is_claimed_again_before_it_is_used(tmp_path):
+    crashed = start(tmp_path)
+    await crashed.hold("1", "b", Bid(5, 5, 5))
+    crashed.pay("1", "b", 0)
+    await crashed.hold("2", "b", Bid(5, 5, 5))
+    spending = start(tmp_path)
+    spending.pay("1", "b", 0)
+    assert spending.limit(GATEWAY, NOON).left(NOON) <= 5
+
+
+async def test_one_dear_day_does_not_stop_the_next(tmp_path, clock):
+    spending = start(tmp_path)
+    spending.pay(None, "b", 8)
+    assert spending.pace("b", NOON) < 0.01
+    assert spending.pace("b", NOON + 86_400) == 1
+
+
+async def test_old_claims_are_merged_and_an_idle_process_is_not_counted_twice(tmp_path, clock):
+    idle = start(tmp_path)
+    for spending in [idle] + [start(tmp_path) for _ in range(20)]:
+        spending.pay(None, "b", 0.25)
+        await spending.save()
+    for total in (5.5, 5.75):
+        clock.return_value = now = clock.return_value + 2 * 86_400
+        start(tmp_path), start(tmp_path)
+        idle.pay(None, "b", 0.25)
+        await idle.save()
+        assert idle.spent("b", "month", now) == start(tmp_path).spent("b", "month", now) == total
+        assert len(list(tmp_path.rglob("*.json"))) == 2
+    damage(tmp_path)
+    assert start(tmp_path).spent("b", "month", now) == 5.75
 
 
 async def test_most_calls_wait_for_no_write_and_none_is_made_on_a_full_disk(tmp_path):

@@ -22,6 +22,7 @@ class Lease:
 
     def __init__(self, turn: Turn, admission: Admission, coordinator: CoordinatorClient) -> None:
         self._tenant, self._kind, self._draft = turn.tenant, turn.kind(), turn.draft_tokens
+        self._bound = turn.answer_bound
         self._is_doubtful = turn.refusal is not None
         self._admission = admission
         self._coordinator = coordinator
@@ -42,6 +43,8 @@ class Lease:
         self._admission.count_start(self._tenant.name, self._kind)
         if self._reserved is not None:
             self._admission.demand.count_spent(self._tenant.name, self._reserved)
+            if self._draft:
+                self._tenant.estimator.survey.count_call(self._draft)
         call.add_done_callback(self._settle)
 
     def close(self) -> None:
@@ -72,7 +75,7 @@ class Lease:
         tenant.counters["abandoned",] += call.cancelled()
         has_ended = not (call.cancelled() or error)
         if has_ended and self._draft and not meter.is_cut:
-            tenant.estimator.learn(self._draft, meter.tokens)
+            tenant.estimator.learn(self._draft, meter.tokens, self._bound)
         cost = cost if has_ended else max(cost, reserved)
         tenant.counters["all_large_decided",] += cost - reserved
         self._coordinator.enter(tenant, Entry.SETTLE, reserved, cost)

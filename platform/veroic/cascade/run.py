@@ -16,8 +16,9 @@ from veroic.cascade.turn import Turn
 from veroic.config import GatewaySettings
 from veroic.control import policy
 from veroic.control.policy import Answer, Buy, Continue, Draft, Outlook, Reserve, State
+from veroic.control.prefix import expected_length
 from veroic.control.reasons import Reason
-from veroic.control.tariff import ORDINARY_CALL, Tokens
+from veroic.control.tariff import Tokens
 from veroic.coordinator.client import CoordinatorClient
 from veroic.coordinator.health import failure_kind
 from veroic.coordinator.sync_protocol import Entry
@@ -25,6 +26,7 @@ from veroic.engines.faults import LIMIT_REACHED, TIMED_OUT
 from veroic.engines.protocol import EngineError
 from veroic.engines.replies import Completion, Usage
 from veroic.signals.paid import is_text, paid_scores
+from veroic.signals.prefix import awaits_checks
 from veroic.signals.signal_set import SignalSet
 from veroic.text.chat import is_structured
 
@@ -169,7 +171,7 @@ class Cascade:
         tenant, outlook = turn.tenant, Outlook(turn.tenant.price)
         outlook.money, outlook.money_price = tenant.money, tenant.money_price
         if outlook.money_price and turn.draft_tokens and turn.estimate <= tenant.money:
-            outlook.money_price *= not tenant.estimator.survey.is_due(turn.draft_tokens)
+            outlook.money_price *= not tenant.estimator.wants_call(turn.draft_tokens)
         if self._coordinator.directives.route == "default":
             outlook.ban = Reason.FORCED
         elif turn.chat.options.escalate is False:
@@ -231,16 +233,14 @@ class Cascade:
         if draft.tool_calls:
             return policy.Prefix()
         turn.signals = signals = await self._signals.observe(turn.chat.body, draft)
-        # However far a draft has come, an ordinary answer's length is a fair guess at the rest.
-        length = call.assembler.count_tokens() + int(ORDINARY_CALL.answer)
+        length = expected_length(call.assembler.count_tokens())
         turn.set_estimate(Tokens.of(turn.chat.body, None, None, length))
         return policy.Prefix(
             self._outlook(turn),
             turn.policy.decider.observe_prefix(signals, hold.num_tokens),
             turn.estimate,
             is_last=hold.is_over,
-            awaits_checks=bool(self._signals.custom_names)
-            or "request_constraints" in signals.features,
+            awaits_checks=awaits_checks(signals, self._signals.custom_names),
         )
 
     def _stop_draft(self, turn: Turn) -> None:

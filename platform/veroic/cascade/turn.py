@@ -76,6 +76,8 @@ class Turn:
     tokens: dict[str, Usage] = field(default_factory=dict)
     draft_tokens: Tokens | None = None
     draft_cost: float = 0.0
+    answer_bound: int | None = None
+    """The most tokens that the request lets a model write."""
     estimate: float = 0.0
     """Of what the large model would charge."""
     meter: Meter | None = None
@@ -176,7 +178,8 @@ class Turn:
         if self.tenant.estimator.may_be_cached(draft):
             draft = replace(draft, visit=self.visit())
         self.draft_tokens = draft
-        self.estimate = self.tenant.estimator.cost(draft, bound and bound * num_answers(body))
+        self.answer_bound = bound and bound * num_answers(body)
+        self.estimate = self.tenant.estimator.cost(draft, self.answer_bound)
 
     @property
     def all_large_cost(self) -> float:

@@ -115,17 +115,27 @@ class Ledger:
         return price, self._last_money_price
 
     def earn(
-        self, num_requests: int, worths: Sequence[float] = (), costs: Sequence[float] = ()
+        self,
+        num_requests: int,
+        worths: Sequence[float] = (),
+        costs: Sequence[float] = (),
+        bill: float | None = None,
     ) -> None:
-        """Count decided requests. Those with no worth, such as declined ones, are no demand."""
+        """Count decided requests. Those with no worth, such as declined ones, are no demand.
+
+        `bill` is what they add to the all-large bill. By default it is the sum of their `costs`.
+        """
         self._allowance.earn(num_requests)
         if num_requests > len(worths):
             self._rule.observe(repeat(0.0, min(num_requests - len(worths), MAX_WINDOW)))
         if costs:
+            total = sum(costs)
+            if bill is None or self.spend == 1:  # No choice of requests can pass the whole bill.
+                bill = total
             for worth, cost in zip_longest(worths, costs, fillvalue=0.0):
-                self._money_rule.observe(worth, cost)
+                self._money_rule.observe(worth, cost, cost and cost * bill / total)
             self._purse.meet(max(costs), self.burst)
-            self._purse.earn(self.spend * sum(costs), self.burst)
+            self._purse.earn(self.spend * bill, self.burst)
             if money_price := self._last_money_price:
                 # Credits go to what is left of a worth once its money is paid for.
                 worths = [w - money_price * cost for w, cost in zip(worths, costs, strict=False)]

@@ -1,6 +1,7 @@
 """`limit`: money for a calendar day or month (UTC). The caller gives the time, in Unix seconds."""
 
 import calendar
+import math
 import time
 from typing import Literal
 
@@ -54,11 +55,20 @@ class Limit(Struct):
         self.reserved = max(self.reserved - worst_case, 0.0)
         self.spent += cost
 
-    def pace(self, now: float) -> float:
-        """The share of its usual outlay that a ledger should aim at: 1 unless ahead of time."""
+    def pace(self, now: float, spent_today: float | None = None) -> float:
+        """The share of its usual outlay that a ledger should aim at: 1 unless ahead of time.
+
+        Each day may have an even share of what is left, so one dear day does not stop the next.
+        """
         time_left = 1 - self._elapsed(now)
         money_left = max(1 - self.spent / self.amount, 0.0) if self.amount else 0.0
-        return min(money_left / time_left, 1.0) ** STIFFNESS
+        pace = min(money_left / time_left, 1.0) ** STIFFNESS
+        if pace == 1 or spent_today is None or self.period == "day":
+            return pace
+        num_days = max(math.ceil((self.ends_at - now) / DAY_SECONDS), 1)
+        share = max(self.amount - self.spent + spent_today, 0.0) / num_days
+        today = Limit(share, "day", spent_today, ends_at=period_bounds("day", now)[1])
+        return max(pace, today.pace(now))
 
     def forecast(self, now: float) -> float:
         """What the period will have cost if it goes on as it began."""

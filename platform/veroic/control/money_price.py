@@ -24,6 +24,8 @@ GAIN = 1.5
 """A surplus or a shortfall is evened out this many times over in one window."""
 RESERVE_CALLS = 2.0
 """The balance aimed at, in calls of the size that the money goes to."""
+MEAN_SHARE = 0.6
+"""That size counts as at least this part of the average, so a surveyed call can be paid."""
 STALE_CALLS = 20.0
 """A balance of this many such calls, or a full one, shows that the window has gone stale."""
 SHORT_SHARE = 1 / 24
@@ -37,7 +39,7 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 class MoneyPriceRule:
     def __init__(self, spend: float) -> None:
-        self._requests: deque[tuple[float, float]] = deque()
+        self._requests: deque[tuple[float, float, float]] = deque()
         self.set_spend(spend)
         self._num_seen = 0
         self._paid = 0.0
@@ -46,7 +48,7 @@ class MoneyPriceRule:
         """Minus each candidate's worth for its cost, so that the best comes first."""
         self._outlays: list[float] = [0.0]
         """The cost of the candidates before each."""
-        self._earned = self._call_cost = 0.0
+        self._earned = self._usual_cost = 0.0
 
     def set_spend(self, spend: float) -> None:
         self._spend = spend
@@ -54,10 +56,10 @@ class MoneyPriceRule:
         self._requests = deque(self._requests, self._size)
         self._ranked_at: int | None = None
 
-    def observe(self, worth: float, cost: float) -> None:
+    def observe(self, worth: float, cost: float, bill: float) -> None:
         if self._paid and len(self._requests) == self._size:
             self._paid *= 1 - 1 / self._size
-        self._requests.append((worth, cost))
+        self._requests.append((worth, cost, bill))
         self._num_seen += 1
 
     def observe_paid(self, cost: float) -> None:
@@ -73,12 +75,12 @@ class MoneyPriceRule:
             self._ranked_at is None
             or self._num_seen - self._ranked_at > len(self._requests) // NUM_RANKINGS
         ):
-            is_piling = purse.is_full(burst) or purse.balance > STALE_CALLS * self._call_cost > 0
+            is_piling = purse.is_full(burst) or purse.balance > STALE_CALLS * self._usual_cost > 0
             if is_piling and pace >= 1:
                 self._forget()
             self._rank(call_price)
         ranks, outlays = self._ranks, self._outlays
-        reserve = RESERVE_CALLS * self._call_cost * (1 - self._spend)
+        reserve = RESERVE_CALLS * self._usual_cost * (1 - self._spend)
         earned = self._earned * (1 - REPAID_SHARE if purse.deferred else 1.0)
         money = earned - self._paid + GAIN * (purse.balance - reserve)
         money = max(min(money, outlays[-1]), 0.0) * pace
@@ -101,9 +103,10 @@ class MoneyPriceRule:
 
     def _rank(self, call_price: float) -> None:
         self._ranked_at = self._num_seen
-        worths, costs = np.array(self._requests).T
-        weights = np.minimum(costs, np.sort(costs)[-NUM_OUTLIERS - 1 :][0])
-        self._earned = self._spend * float(weights.sum())
+        worths, costs, bills = np.array(self._requests).T
+        weights = _without_outliers(costs)
+        self._earned = self._spend * float(_without_outliers(bills).sum())
+        mean_cost = float(weights.mean())
         is_candidate = (worths > call_price) & (weights > 0)
         ranks = (call_price - worths[is_candidate]) / costs[is_candidate]
         order = np.argsort(ranks)
@@ -111,4 +114,10 @@ class MoneyPriceRule:
         outlays = np.concatenate([[0.0], weights.cumsum()])
         self._ranks, self._outlays = ranks[order].tolist(), outlays.tolist()
         bought = weights[: np.searchsorted(outlays, self._earned, side="right")]
-        self._call_cost = float(bought.dot(bought) / bought.sum()) if len(bought) else 0.0
+        call_cost = float(bought.dot(bought) / bought.sum()) if len(bought) else 0.0
+        self._usual_cost = max(call_cost, MEAN_SHARE * mean_cost)
+
+
+def _without_outliers(amounts: np.ndarray) -> np.ndarray:
+    clipped: np.ndarray = np.minimum(amounts, np.sort(amounts)[-NUM_OUTLIERS - 1 :][0])
+    return clipped

@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from veroic.control.decider import Decider, Stream
 from veroic.control.estimate import CostEstimator
@@ -13,16 +13,20 @@ from veroic.control.policy import (
     Action,
     Answer,
     Buy,
+    Continue,
+    Draft,
     Failed,
     Finished,
     Granted,
     Outlook,
     Policy,
+    Prefix,
     Refused,
     Reserve,
     Scored,
     State,
 )
+from veroic.control.prefix import expected_length
 from veroic.control.reasons import Reason
 from veroic.control.tariff import LARGE, SMALL, Tariff, Tokens
 from veroic.signals.types import SELF_CONSISTENCY, Purchases, Signals
@@ -40,6 +44,15 @@ class Metered:
 
 
 @dataclass(slots=True, frozen=True)
+class Look:
+    """At a recorded draft, cut as if it were being streamed."""
+
+    num_tokens: int
+    evidence: Evidence
+    awaits_checks: bool
+
+
+@dataclass(slots=True, frozen=True)
 class Observed:
     """A row as one decider sees it. It can be replayed in any order and at any budget."""
 
@@ -53,6 +66,9 @@ class Observed:
     """All that the row has for sale."""
     signals: Signals | None = None
     """Kept only for a `PaidFit`, which reads them again."""
+    looks: Sequence[Look] = ()
+    hold: float = math.inf
+    """The length at which the hold of a streamed row is over."""
 
     @classmethod
     def of(
@@ -122,8 +138,12 @@ class Replay:
     def step(self, row: Observed) -> Outcome:
         """Decide one row as the gateway would."""
         policy, state = Policy(row.decider), self.new_state(row.decider, row.stream)
-        finished = row.finished(self._outlook(), self.cost(row.tokens), self._small)
-        action, evidence, charged = policy.step(state, finished), row.free, 0.0
+        cost = self.cost(row.tokens)
+        finished = row.finished(self._outlook(cost, row.tokens), cost, self._small)
+        action, tokens = self._look(policy, state, row, finished.outlook)
+        if not isinstance(action, Reserve):
+            action, tokens = policy.step(state, finished), row.tokens
+        evidence, charged = row.free, 0.0
         while isinstance(action, Buy):
             evidence = row.buy(action, evidence)
             total = sum(map(self._small.cost, row.paid_tokens(evidence).values()))
@@ -131,7 +151,9 @@ class Replay:
             # As in a gateway, which hears of new prices only between requests.
             finished.outlook.money -= total - charged
             action, charged = policy.step(state, Scored(finished.outlook, evidence)), total
-        escalated = self._settle(policy, state, action, row.tokens)
+        escalated = self._settle(policy, state, action, tokens)
+        if state.is_early and isinstance(action, Reserve) and not escalated:
+            policy.step(state, finished)
         assert state.assessment
         risk, worth = state.assessment.risk, state.assessment.worth
         return Outcome(risk, worth, escalated, evidence.bought, row.paid_tokens(evidence))
@@ -145,38 +167,59 @@ class Replay:
 
     def offer(self, worth: float, tokens: Metered | None = None) -> bool:
         """Whether a baseline's row escalates at its worth, under the same caps and price rules."""
-        (price, money_price), cost = self.ledger.prices(), self.cost(tokens)
-        self.ledger.earn(1, (worth,), (cost,) if cost else ())
-        return worth >= price + money_price * cost and self._call(cost, tokens)
+        cost = self.cost(tokens)
+        outlook = self._outlook(cost, tokens)
+        self._earn(worth, cost, tokens)
+        return worth >= outlook.price + outlook.money_price * cost and self._call(cost, tokens)
 
     def cost(self, tokens: Metered | None) -> float:
         """The estimate for an escalation."""
         return self.estimator.cost(tokens.draft) if tokens else 0.0
 
+    def _look(
+        self, policy: Policy, state: State, row: Observed, outlook: Outlook
+    ) -> tuple[Action | None, Metered | None]:
+        """The decision on a prefix, if there is one, and the row's tokens as they seemed then."""
+        for look in row.looks:
+            if tokens := row.tokens:
+                draft = replace(tokens.draft, answer=expected_length(look.num_tokens))
+                tokens = replace(tokens, draft=draft)
+            is_last = look.num_tokens >= row.hold
+            prefix = Prefix(outlook, look.evidence, self.cost(tokens), is_last, look.awaits_checks)
+            if not isinstance(action := policy.step(state, prefix), Draft):
+                return action, tokens
+        return None, None
+
     def _settle(self, policy: Policy, state: State, action: Action, tokens: Metered | None) -> bool:
-        self._earn(state)
+        self._earn(state.take_demand(), state.cost, tokens)
         if isinstance(action, Reserve):
             is_granted = self._call(action.cost, tokens)
             action = policy.step(state, Granted() if is_granted else Refused(self.ledger.shortage))
-            self._earn(state)
-        assert isinstance(action, Answer)
-        return action.route == "enhanced"
+            self._earn(state.take_demand(), state.cost, tokens)
+        assert isinstance(action, Answer | Continue)
+        return isinstance(action, Answer) and action.route == "enhanced"
 
     def _call(self, cost: float, tokens: Metered | None) -> bool:
         if not self.ledger.reserve(cost):
             return False
+        if tokens:
+            self.estimator.survey.count_call(tokens.draft)
         if tokens and tokens.enhanced:
             self.ledger.settle(cost, self.estimator.tariff.cost(tokens.enhanced))
             self.estimator.learn(tokens.draft, tokens.enhanced)
         return True
 
-    def _earn(self, state: State) -> None:
-        if (worth := state.take_demand()) is not None:
-            self.ledger.earn(1, (worth,), (state.cost,) if state.cost else ())
+    def _earn(self, worth: float | None, cost: float, tokens: Metered | None) -> None:
+        if worth is not None:
+            spend = self.ledger.spend * self.ledger.pace
+            bill = self.estimator.bill(tokens.draft, spend) if tokens else None
+            self.ledger.earn(1, (worth,), (cost,) if cost else (), bill)
 
-    def _outlook(self) -> Outlook:
+    def _outlook(self, cost: float = 0.0, tokens: Metered | None = None) -> Outlook:
         ledger = self.ledger
         price, money_price = ledger.prices()
+        if money_price and tokens and cost <= ledger.money:
+            money_price *= not self.estimator.wants_call(tokens.draft)
         shortage = None if ledger.credits + ledger.budget >= ONE_CREDIT else Reason.NO_CREDIT
         return Outlook(price, shortage=shortage, money_price=money_price, money=ledger.money)
 

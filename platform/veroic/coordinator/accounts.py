@@ -69,7 +69,8 @@ class Account:
         ledger = self.ledger
         match entry:
             case Entry.EARN:
-                ledger.earn(len(worths), worths, amounts)
+                count = len(worths)
+                ledger.earn(count, worths, amounts[:count], *amounts[count:])
             case Entry.TURN_AWAY:
                 ledger.turn_away()
             case Entry.REFUND:

@@ -105,15 +105,16 @@ class CoordinatorClient:
         with suppress(CoordinatorAwayError):
             await self.call("checkpoint", timeout=SYNC_TIMEOUT_SECONDS)
 
-    def earn(self, tenant: Tenant, worth: float, cost: float = 0.0) -> None:
+    def earn(self, tenant: Tenant, worth: float, cost: float = 0.0, bill: float = 0.0) -> None:
         if not self.is_connected:
             return
         entries = self._entries
         if entries and entries[-1][0] is tenant.name and entries[-1][1] == Entry.EARN:
             entries[-1][2].append(worth)
-            entries[-1][3].append(cost)
+            amounts = entries[-1][3]
+            amounts[-1:] = cost, amounts[-1] + bill
         else:
-            entries.append((tenant.name, Entry.EARN.value, [worth], [cost]))
+            entries.append((tenant.name, Entry.EARN.value, [worth], [cost, bill]))
         tenant.credits += tenant.budget
         self._unreported_credits += tenant.budget
         if self._unreported_credits >= MAX_UNREPORTED_CREDITS:
@@ -240,9 +241,8 @@ class CoordinatorClient:
     def _update(self, reply: Reply) -> None:
         for name, balance in reply.balances.items():
             if tenant := self.tenants.get(name):
-                tenant.credits, tenant.money, tenant.price, tenant.money_price, tenant.spend = (
-                    balance
-                )
+                tenant.credits, tenant.money, tenant.price, tenant.money_price = balance[:4]
+                tenant.spend, tenant.pace = balance.spend, balance.pace
         for name, entry, worths, _ in self._entries:
             if (
                 entry == Entry.EARN

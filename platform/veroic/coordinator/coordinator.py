@@ -208,9 +208,8 @@ class Coordinator:
 
     def _balance(self, tenant: str, now: float) -> Balance:
         ledger = self._accounts.by_tenant[tenant].ledger
-        limits = self._spending.limits_of(tenant, now).values()
-        ledger.pace = min((limit.pace(now) for limit in limits), default=1.0)
-        return Balance(ledger.credits, ledger.money, *ledger.prices(), ledger.spend)
+        ledger.pace = self._spending.pace(tenant, now)
+        return Balance(ledger.credits, ledger.money, *ledger.prices(), ledger.spend, ledger.pace)
 
     def _all_warnings(self) -> list[str]:
         unmeasured = {unmeasured_signals(each, self._settings) for each in self._bundles.values()}

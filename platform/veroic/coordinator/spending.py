@@ -3,23 +3,22 @@
 The rule: a call's worst case is on disk before the call is made. A process first writes its claim,
 then reads the others', and uses no more than the limit leaves beside them. Of two that claim at
 once, at least one sees the other. A claim includes some headroom, so most calls wait for no write.
-A process that dies leaves its last claim standing, so a crash can only lose money to spend.
+A process that dies leaves its last claim standing, so a crash can only lose money to spend. The
+claim names its open calls, which the next process settles when their payments reach it.
 """
 
 import asyncio
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 from veroic.config import LimitSettings
 from veroic.control.limit import Limit, Period, period_bounds
-from veroic.coordinator.claims import Amounts, Claim, ClaimFiles
+from veroic.coordinator.claims import GATEWAY, Amounts, Claim, ClaimFiles, Hold, add_up, settle
 from veroic.coordinator.sync_protocol import Bid, Denial
 from veroic.errors import VeroicError
 
-GATEWAY = "*"
-"""The scope of all tenants together."""
+__all__ = ["GATEWAY", "Spending"]
+
 HEADROOM_SHARE = 0.01
 SHARES = 4
 """Beyond what it needs, a call gets one of this many shares of what is free, and of one more for
@@ -31,15 +30,9 @@ HEARTBEAT_SECONDS = 3.0
 """A process with money set aside writes this often. A silent one's is not waited for."""
 MAX_HOLD_SECONDS = 900.0
 """Money that has been held this long is not expected back."""
+RETIRE_SECONDS = 12 * 3600.0
+"""After this long with no write, a process leaves its claim to be merged, and starts a new one."""
 _ROUNDING = 1e-9
-
-
-@dataclass(slots=True)
-class _Hold:
-    tenant: str
-    day: str
-    amount: float
-    time: float
 
 
 class Spending:
@@ -48,18 +41,25 @@ class Spending:
         self.fault: str | None = None
         self._files = ClaimFiles(state_uri)
         self._lock = asyncio.Lock()
-        self._holds: dict[str, _Hold] = {}
+        self._holds: dict[str, Hold] = {}
         self._denied: dict[str, tuple[float, float]] = {}
         self._held_at = self._read_at = self._written_at = 0.0
         self._charged: Amounts = {}
         """By this process, with each open call at its worst case."""
         self._secured: Amounts = {}
         """How far `_charged` may grow with no write."""
-        self._written: tuple[Amounts, Amounts] = {}, {}
+        self._written = Claim(0, {}, {})
+        self._named: set[str] = set()
+        """The holds that the disk may name."""
+        self._freed: dict[str, Hold] = {}
+        """What those that are paid gave back. The next process may take it off this one's claim."""
+        self._settled: dict[str, float] = {}
+        """What was paid here for other processes' holds."""
+        self._others: list[Claim] = []
         self._others_taken: Amounts = {}
         self._others_spent: Amounts = {}
         try:
-            self._see(self._files.read_others(_day(time.time())[:7]))
+            self._see(self._files.read_others(_day(time.time())))
         except VeroicError as error:
             self.fault = f"the spending cannot be read: {error}"
 
@@ -85,6 +85,11 @@ class Spending:
     def limits_of(self, tenant: str, now: float) -> dict[str, Limit]:
         return {scope: limit for scope in (GATEWAY, tenant) if (limit := self.limit(scope, now))}
 
+    def pace(self, tenant: str, now: float) -> float:
+        limits = self.limits_of(tenant, now).items()
+        paces = (limit.pace(now, max(self.spent(scope, "day", now), 0)) for scope, limit in limits)
+        return min(paces, default=1.0)
+
     def is_reached(self, scope: str, limit: Limit) -> bool:
         """Whether it is all but spent, or refused the last call that asked."""
         has_denied = self._denied.get(scope) == (limit.amount, limit.ends_at)
@@ -94,6 +99,7 @@ class Spending:
         """The money that a call may cost. It counts as spent unless `pay` says otherwise."""
         async with self._lock:
             try:
+                self._retire_if_silent()
                 offer = self._offer(tenant, bid)
                 if isinstance(offer, Denial) and time.time() - self._read_at > IDLE_SECONDS / 4:
                     await self._reread()
@@ -101,7 +107,7 @@ class Spending:
                 if isinstance(offer, Denial):
                     return offer
                 self._held_at = now = time.time()
-                self._holds[key] = hold = _Hold(tenant, _day(now), offer, now)
+                self._holds[key] = hold = Hold(tenant, _day(now), offer, now)
                 self._charge(tenant, hold.day, offer)
                 if not self._is_secured(hold):
                     await self._claim(tenant, now)
@@ -117,14 +123,20 @@ class Spending:
                 return Denial("unavailable")
 
     def pay(self, key: str | None, tenant: str, cost: float) -> None:
-        """A hold is settled once. One that is not known here stands at its worst case."""
+        """A hold is settled once. One that no claim names stands at its worst case."""
         if key is None:
             self._charge(tenant, _day(time.time()), cost)
         elif hold := self._holds.pop(key, None):
             self._charge(tenant, hold.day, cost - hold.amount)
+            if key in self._named:
+                self._freed[key] = Hold(tenant, hold.day, max(hold.amount - cost, 0.0), hold.time)
+        elif any(key in claim.holds for claim in self._others):
+            self._settled.setdefault(key, cost)
+            self._add_up_others()
 
     async def save(self, *, is_stopping: bool = False) -> None:
         async with self._lock:
+            self._retire_if_silent()
             now = time.time()
             self._holds = {k: h for k, h in self._holds.items() if now - h.time < MAX_HOLD_SECONDS}
             is_idle = is_stopping or now - self._held_at > IDLE_SECONDS
@@ -162,7 +174,7 @@ class Spending:
                 wanted[scope] = {day: self._charged[scope][day] + headroom}
         await self._write(wanted)
         await self._reread()
-        _, taken = self._written
+        taken = self._written.taken
         for scope in (GATEWAY, tenant):
             if settings := self.limits.get(scope):
                 claimed = self._sum(scope, settings.period, now, self._others_taken, taken)
@@ -170,9 +182,10 @@ class Spending:
                 on_disk = taken.get(scope, {}).get(day, 0.0)
                 self._secured[scope] = {day: on_disk - excess}
 
-    def _is_secured(self, hold: _Hold) -> bool:
+    def _is_secured(self, hold: Hold) -> bool:
         return all(
             self._charged.get(scope, {}).get(hold.day, 0.0)
+            + sum(it.amount for it in self._freed.values() if scope in (GATEWAY, it.tenant))
             <= self._secured.get(scope, {}).get(hold.day, -1.0)
             for scope in (GATEWAY, hold.tenant)
             if scope in self.limits
@@ -193,20 +206,41 @@ class Spending:
             for day, amount in days.items():
                 taken.setdefault(scope, {})[day] = max(taken.get(scope, {}).get(day, 0.0), amount)
         is_due = spent != taken and now - self._written_at > HEARTBEAT_SECONDS
-        if (spent, taken) == self._written and not is_due:
+        claim = Claim(self._written.time, spent, taken, dict(self._holds), dict(self._settled))
+        if claim == self._written and not is_due:
             return False
-        self._written = {}, {}  # A write that fails may still have landed.
-        await asyncio.to_thread(self._files.write, today, Claim(now, spent, taken))
-        self._written, self._written_at = (spent, taken), now
+        # A write that fails may still have landed.
+        self._written, claim.time = Claim(0, {}, {}), now
+        self._named.update(claim.holds)
+        await asyncio.to_thread(self._files.write, today, claim)
+        self._written, self._written_at, self._named = claim, now, set(claim.holds)
+        self._freed = {key: hold for key, hold in self._freed.items() if key in claim.holds}
         return True
 
+    def _retire_if_silent(self) -> None:
+        if self._written_at and time.time() - self._written_at > RETIRE_SECONDS:
+            self._files.start_anew()
+            for scope, days in self._charged.items():
+                on_disk = self._written.taken.get(scope, {})
+                self._charged[scope] = {
+                    day: rest for day in days if (rest := days[day] - on_disk.get(day, 0.0)) > 0
+                }
+            self._others.append(self._written)
+            self._written, self._written_at = Claim(0, {}, {}), 0.0
+            self._holds, self._secured, self._settled = {}, {}, {}
+            self._add_up_others()
+
     async def _reread(self) -> None:
-        self._see(await asyncio.to_thread(self._files.read_others, _day(time.time())[:7]))
+        self._see(await asyncio.to_thread(self._files.read_others, _day(time.time())))
 
     def _see(self, claims: list[Claim]) -> None:
-        self._read_at = now = time.time()
-        self._others_taken = _total(claim.taken for claim in claims)
-        self._others_spent = _total(
+        self._others, self._read_at = claims, time.time()
+        self._add_up_others()
+
+    def _add_up_others(self) -> None:
+        now, claims = time.time(), settle(self._others, self._settled)
+        self._others_taken = add_up(claim.taken for claim in claims)
+        self._others_spent = add_up(
             claim.spent if now - claim.time < 3 * HEARTBEAT_SECONDS else claim.taken
             for claim in claims
         )
@@ -250,12 +284,3 @@ def _copy(amounts: Amounts, since: str = "") -> Amounts:
         for scope, days in amounts.items()
         if (kept := {day: amount for day, amount in days.items() if day >= since})
     }
-
-
-def _total(parts: Iterable[Amounts]) -> Amounts:
-    total: Amounts = {}
-    for part in parts:
-        for scope, days in part.items():
-            for day, amount in days.items():
-                total.setdefault(scope, defaultdict(float))[day] += amount
-    return total

@@ -20,6 +20,7 @@ class Entry(IntEnum):
     """A line for a tenant's ledger."""
 
     EARN = 0
+    """Each request's estimate, and then what they all add to the all-large bill."""
     RESERVE = 1
     """A credit and an estimate. It is answered with a grant or a refusal."""
     REFUND = 2
@@ -62,6 +63,7 @@ class Balance(NamedTuple):
     price: float
     money_price: float
     spend: float
+    pace: float
 
 
 @dataclass(slots=True)

@@ -31,6 +31,7 @@ class Tenant:
         self.credits = 0.0
         """The last balance heard of, plus what this replica has earned since."""
         self.price = self.money = self.money_price = self.spend = 0.0
+        self.pace = 1.0
         self.estimator = CostEstimator(tariff)
         self.budget = -1.0
         self.num_open = 0
