@@ -11,6 +11,7 @@ from veroic.cascade.fallback import Foresight, failure_reason, unanswered
 from veroic.cascade.hold import LONG_HOLD_SECONDS, Hold
 from veroic.cascade.lease import Lease, purchase
 from veroic.cascade.models import Models
+from veroic.cascade.recheck import recheck
 from veroic.cascade.screen import Screen, is_empty, withheld
 from veroic.cascade.turn import Turn
 from veroic.config import GatewaySettings
@@ -28,7 +29,7 @@ from veroic.engines.replies import Completion, Usage
 from veroic.signals.paid import is_text, paid_scores
 from veroic.signals.prefix import awaits_checks
 from veroic.signals.signal_set import SignalSet
-from veroic.text.chat import is_structured
+from veroic.text.chat import Json, is_structured
 
 STALLED_WAIT_SECONDS = 1.0
 """How long a ready draft waits for the call that finds out whether a stalled model is back."""
@@ -128,7 +129,7 @@ class Cascade:
                     yield Started()
                     async for choices in call.deltas():
                         yield Delta(choices)
-                done = self._finish(turn, call)
+                done = self._finish(turn, call, await recheck(turn, self._signals))
                 if not turn.is_live:
                     yield Started()
                 yield done
@@ -391,7 +392,7 @@ class Cascade:
         else:
             await call.hold(seconds, until_answer=True)
 
-    def _finish(self, turn: Turn, call: Call) -> Done:
+    def _finish(self, turn: Turn, call: Call, findings: Json) -> Done:
         completion, stream = turn.keep(turn.route), call.assembler
         is_shadowed = turn.reason is Reason.SHADOW and not turn.has_drafted
         rest = stream.drain() + stream.endings() if stream else []
@@ -401,7 +402,7 @@ class Cascade:
             if self._screen.blocks(completion):
                 turn.reason, (completion, rest) = Reason.BLOCKED, withheld(completion)
             self._books.count_answer(turn)
-        report = turn.report(completion.body.get("model"), is_priced=self._is_priced)
+        report = turn.report(completion.body.get("model"), is_priced=self._is_priced) | findings
         done = Done(completion, report, rest)
         if is_shadowed:
             self._draft_in_shadow(turn)

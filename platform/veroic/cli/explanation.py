@@ -9,6 +9,7 @@ Json = dict[str, Any]
 def in_words(record: Json) -> str:
     shadow, prices, cost = record.get("shadow"), record["prices"], record["cost"]
     time = datetime.fromtimestamp(record["time"], UTC)
+    failed = record.get("enhanced_failed_checks")
     rows = [
         ("Completion", record["id"]),
         ("Request", f"{record['request_id']}, tenant {record['tenant']}, {time:%F %T} UTC"),
@@ -19,6 +20,7 @@ def in_words(record: Json) -> str:
         ("Worth", record["worth"] is not None and f"{record['worth']:.3f}"),
         ("Price", prices and _prices(prices)),
         ("Signals", ", ".join(_signal(*signal) for signal in record["signals"].items())),
+        ("Answer", failed and f"the large model's FAILED {', '.join(failed)}"),
         ("Cost", cost and _cost(cost)),
         ("Time", record["steps"] and _milliseconds(record["seconds"])),
         *(("", _step(step)) for step in record["steps"]),

@@ -47,6 +47,17 @@ def test_with_no_traffic_then_a_first_question(start, visit):
     expect(page.get_by_text("No traffic yet.")).to_be_hidden()
 
 
+def test_a_large_answer_that_fails_a_check_has_a_warning(start, visit, large):
+    page = visit(start(budget=1, spend=1))
+    ask(page, "Hard")
+    expect(page.locator("#answer")).to_have_text("The answer is 4.")
+    expect(page.locator("#reply .warning")).to_have_count(0)
+
+    large.reply = Reply(text="47 * 86 = 4142.")
+    ask(page, "Hard")
+    expect(page.locator("#reply .warning")).to_contain_text("answer failed arithmetic")
+
+
 def test_figures_follow_a_load_and_leave_the_viewer_alone(start, visit):
     gateway = start(budget=0.1)
     page = visit(gateway)

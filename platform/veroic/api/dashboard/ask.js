@@ -42,7 +42,7 @@ function replyPanel({ choices: [choice], veroic: report }) {
   return el(
     "div",
     { class: "outcome" },
-    el("div", {}, el("h3", {}, "Answer"), answerBox(choice)),
+    el("div", {}, el("h3", {}, "Answer"), answerBox(choice), answerWarning(report)),
     el(
       "div",
       {},
@@ -59,6 +59,11 @@ function answerBox({ message, finish_reason }) {
   if (text) return el("pre", { id: "answer", tabindex: 0 }, text);
   const reason = el("code", {}, String(finish_reason));
   return notice("warning", "The answer is empty.", "The model's finish reason is ", reason, ".");
+}
+
+function answerWarning({ enhanced_failed_checks: failed = [] }) {
+  const names = el("code", {}, failed.join(", "));
+  return failed.length > 0 && notice("warning", "The large model's answer failed", names);
 }
 
 function signalPanel(signals) {

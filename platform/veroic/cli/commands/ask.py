@@ -28,6 +28,7 @@ def ask(
     if report["risk"] is not None and not report["calibrated"]:
         risk += " (a rank, not a calibrated probability)"
     failed = [name for name, value in report["signals"].items() if value is False]
+    also_failed = ", ".join(report.get("enhanced_failed_checks", ()))
     lines = [
         (reply["choices"][0]["message"].get("content") or "").strip(),
         "",
@@ -36,6 +37,7 @@ def ask(
         f"why     {report['reason']}: {REASONS.get(report['reason'], '')}",
         *([_describe_cost(report["cost"])] if "cost" in report else []),
         *([f"failed  {', '.join(failed)}"] if failed else []),
+        *([f"warning the large model's answer failed {also_failed}"] if also_failed else []),
     ]
     # A model's text must not steer the terminal.
     print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", "\n".join(lines)))
