@@ -14,6 +14,7 @@ from veroic.control import bundle_files
 from veroic.control.actor import ESTIMATES, Actor, count_request_features
 from veroic.control.belief import Memory
 from veroic.control.inquiry import Inquiry
+from veroic.control.logistic import logit
 from veroic.control.observation import ObservationModel
 from veroic.control.prefix import PrefixModel
 from veroic.control.price import Pricing
@@ -98,7 +99,11 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
 
     @property
     def prefix_model(self) -> PrefixModel:
-        return self.prefix or Bundle.prior().prefix or PrefixModel()
+        if self.prefix:
+            return self.prefix
+        general = Bundle.prior()
+        shift = logit(self.memory.base_risk) - logit(general.memory.base_risk)
+        return (general.prefix or PrefixModel()).shifted(shift)
 
     @cached_property
     def paid_signals(self) -> tuple[str, ...]:

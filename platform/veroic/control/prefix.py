@@ -38,6 +38,11 @@ class PrefixModel(Struct, frozen=True):
     linear: Layer | None = None
     """On the bundle's own inputs. The general model has none, so that it can serve any bundle."""
 
+    def shifted(self, log_odds: float) -> "PrefixModel":
+        """For traffic whose base rate of wrong drafts is that much higher."""
+        (slope, by_length, bias), rescue, spoil = self.lines
+        return PrefixModel(((slope, by_length, bias + (1 - slope) * log_odds), rescue, spoil))
+
     def __call__(self, evidence: Evidence, num_tokens: float) -> Evidence:
         """A failed check is final, and so needs no correction."""
         if not all(evidence.checks.values()):

@@ -1,7 +1,7 @@
 """The report's plots, as SVG text. No text from the recordings goes into them."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import matplotlib
@@ -12,7 +12,7 @@ from matplotlib.ticker import FixedLocator, PercentFormatter
 
 from veroic.evaluation.intervals import Estimate
 from veroic.evaluation.lineup import TITLES
-from veroic.evaluation.results import Frontier, RiskResult, Score, TrafficResult
+from veroic.evaluation.results import Frontier, HoldResult, RiskResult, Score, TrafficResult
 from veroic.evaluation.risk_metrics import NUM_BINS, bin_of
 
 INK, MUTED, FAINT, ACCENT = "#3f4754", "#b9c2d0", "#e6e8ec", "#1d5fd1"
@@ -83,6 +83,16 @@ def quality_by_budget(result: TrafficResult, measure: str) -> str:
     if budgets[-1] <= 0.3:
         axes.xaxis.set_major_locator(FixedLocator([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3]))
     return to_svg(axes)
+
+
+def gain_by_hold(holds: Sequence[HoldResult]) -> str:
+    axes = new_axes("Tokens of a streamed draft seen before the decision", "Gain, points")
+    labels = [str(it.tokens or "All") for it in holds]
+    value, low, high = np.transpose([_numbers(it.gain) for it in holds])
+    draw_line(axes, "veroic", labels, value)
+    axes.fill_between(labels, low, high, color=ACCENT, alpha=0.1, linewidth=0)
+    axes.axhline(0, color=MUTED)
+    return to_svg(axes, legend_at="lower right")
 
 
 def gains_by_method(methods: Mapping[str, Score]) -> str:

@@ -92,6 +92,12 @@ class Frontier(Struct):
     """Whether the costs rest on the texts' lengths, as many rows have no token counts."""
 
 
+class HoldResult(Struct):
+    tokens: int | None
+    """How much of a streamed draft is seen before the decision. Null for all of it."""
+    gain: Estimate | None
+
+
 class RiskResult(Struct):
     metrics: Metrics
     lead: Metrics
@@ -136,6 +142,8 @@ class Report(Struct, kw_only=True):
     traffic: dict[Traffic, TrafficResult]
     """The first is the headline."""
     episodes: EpisodeResult | None
+    holds: list[HoldResult] = []
+    """At the main budget. Empty where no draft is long enough to be cut."""
     warnings: list[str]
 
     @property

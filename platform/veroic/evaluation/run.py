@@ -13,6 +13,7 @@ from veroic.evaluation import frontier, lineup, quality
 from veroic.evaluation.config import EvaluationSettings
 from veroic.evaluation.description import describe, metric_of, ranking_warnings, warnings_for
 from veroic.evaluation.folds import split, split_to_train, training
+from veroic.evaluation.holds import score_holds
 from veroic.evaluation.horizon import score_episodes
 from veroic.evaluation.methods import Method, Money, Passes, Served
 from veroic.evaluation.outcomes import Outcomes, Sample
@@ -20,6 +21,7 @@ from veroic.evaluation.results import (
     BudgetResult,
     Cost,
     Frontier,
+    HoldResult,
     Report,
     Score,
     TaskResult,
@@ -91,6 +93,7 @@ def evaluate(
         traffic[kind] = scorer.score(methods, orders, advance)
         if kind == kinds[0]:
             by_spend = scorer.frontier(methods["veroic"], orders)
+            holds = scorer.holds(methods["veroic"], orders)
             advance()
             episodes = score_episodes(outcomes, methods, settings, scorer.money)
             advance()
@@ -103,6 +106,7 @@ def evaluate(
         frontier=by_spend,
         traffic=traffic,
         episodes=episodes,
+        holds=holds,
         warnings=ranking_warnings(traffic[kinds[0]]) + warnings_for(sample, data, bundle),
     )
 
@@ -141,6 +145,22 @@ class _Scorer:
         methods = frontier.contenders(served, np.random.default_rng(settings.seed))
         return frontier.trace(
             methods, settings.spends, score, is_from_lengths=not self._has_token_counts
+        )
+
+    def holds(self, served: Method, orders: Sequence[Indices]) -> list[HoldResult]:
+        assert isinstance(served, Served)
+        settings = self._settings
+        if not any(example.prefixes for example in self._sample.dataset.examples):
+            return []
+        return score_holds(
+            served,
+            self._sample.dataset,
+            self._outcomes,
+            orders,
+            budget=settings.budget,
+            burst=settings.burst,
+            money=self.money,
+            seed=settings.seed,
         )
 
     def score(
