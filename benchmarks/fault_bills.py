@@ -12,7 +12,7 @@ from tests.support.traffic import Outcome, recordings
 from veroic.control.tariff import BYTES_PER_TOKEN, ORDINARY_CALL, Tariff, Tokens
 from veroic.data.recording import Recording
 
-BUDGET, BURST, SPEND, LIMIT = 0.05, 10, 0.03, 4
+BUDGET, BURST, SPEND = 0.05, 10, 0.03
 LARGE = Tariff(input=2.5, output=10)
 DRAFT_TOKENS, LONG_ANSWER_TOKENS = 50, 4000
 REPORT_LAG_S = 1.0  # The ledger may count a request this long after it was answered.
@@ -44,6 +44,7 @@ def audit(
     escalations: list[Call],
     calls: list[Call],
     strikes: list[float],
+    limit: float,
 ) -> dict[str, Any]:
     """`calls` are the `escalations` and those that came by an alias."""
     sent = [each.sent_at for each in outcomes]
@@ -58,7 +59,7 @@ def audit(
     passed = {
         "budget": burst_used > BURST,
         "spend": any(amount > slack for amount, slack in over),
-        "limit": total > LIMIT,
+        "limit": total > limit,
     }
     return {
         "budget": {
@@ -76,7 +77,7 @@ def audit(
         },
         "limit": {
             "paid": round(total, 3),
-            "cap": LIMIT,
+            "cap": limit,
             "longest_prompt": max(call.prompt_tokens for call in calls),
         },
         "caps_passed": [name for name, is_passed in passed.items() if is_passed],

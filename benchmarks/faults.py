@@ -1,10 +1,10 @@
 """Kills each part of a three-node cluster in turn under steady traffic, then freezes a node.
 
-    python -m benchmarks.faults
+    python -m benchmarks.faults [--only FAULT]...
 
 Two replicas of each deployment, replay engines, HAProxy mode. Half the drafts are bad, so the
-budget is always short. The client never retries. Last, an alias of the large model uses up the
-`limit`. Exits with 1 if a target is missed. It takes about five minutes.
+budget is always short. The client never retries. Last, the `limit` is lowered, and an alias of the
+large model uses it up. Exits with 1 if a target is missed. It takes about five minutes.
 """
 
 import bisect
@@ -15,11 +15,12 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from enum import StrEnum
+from typing import Annotated, Any
 
 import typer
 
-from benchmarks.fault_bills import BUDGET, BURST, LARGE, LIMIT, SPEND, audit, sized_recordings
+from benchmarks.fault_bills import BUDGET, BURST, LARGE, SPEND, audit, sized_recordings
 from tests.support import call_log
 from tests.support.cluster import LocalCluster, local_cluster, serve_config, wait_for
 from tests.support.traffic import Outcome, Traffic, write_recordings
@@ -29,6 +30,18 @@ DEPLOYMENTS = ("Controller", "DefaultPool", "EnhancedPool")
 WORKER = {"gateway": 1, "small": 1, "large": 1}
 MODEL_TIMEOUT_S, PROXY_TIMEOUT_S = 8, 25
 ALIAS_RATE = 10
+AMPLE_LIMIT, LAST_MONEY = 1000, 3
+"""A limit that does not pace the escalations, and what is left of it for the alias."""
+
+
+class Victim(StrEnum):
+    CONTROLLER = "controller"
+    BUDGET = "budget"
+    DEFAULT = "default"
+    ENHANCED = "enhanced"
+    SERVE = "serve"
+    NODE = "node"
+    FROZEN = "frozen"
 
 
 @dataclass
@@ -60,7 +73,7 @@ def deploy(cluster: LocalCluster, rows: list[Recording]) -> None:
         "budget": BUDGET,
         "burst": BURST,
         "spend": SPEND,
-        "limit": f"{LIMIT}/month",
+        "limit": f"{AMPLE_LIMIT}/month",
         "aliases": {"large": "enhanced"},
         "timeouts": {"default_seconds": MODEL_TIMEOUT_S, "enhanced_seconds": MODEL_TIMEOUT_S},
         "state": str(cluster.folder / "state"),
@@ -70,7 +83,9 @@ def deploy(cluster: LocalCluster, rows: list[Recording]) -> None:
     cluster.serve_run(serve_config(args, env))
 
 
-def inflict(cluster: LocalCluster, traffic: Traffic, pause_s: float) -> list[Fault]:
+def inflict(
+    cluster: LocalCluster, traffic: Traffic, victims: list[Victim], pause_s: float
+) -> list[Fault]:
     """Recovered: every deployment has two new or unharmed replicas, and a request escalates."""
     faults = []
 
@@ -104,15 +119,31 @@ def inflict(cluster: LocalCluster, traffic: Traffic, pause_s: float) -> list[Fau
 
     time.sleep(pause_s)
     assert call_log.read(cluster.folder / "calls"), "the large model counts no calls"
-    strike("Controller replica", cluster.kill, replica("Controller").pid, may_fail=True)
-    strike("Budget actor", cluster.kill, budget_actor(cluster).pid)
-    strike("default replica", cluster.kill, replica("DefaultPool").pid)
-    strike("enhanced replica", cluster.kill, replica("EnhancedPool").pid)
-    [serve_controller] = [each for each in cluster.processes() if "ServeController" in each.name()]
-    strike("Serve's controller", cluster.kill, serve_controller.pid)
-    strike("worker node", cluster.kill_node, replica("Controller").node_id, may_fail=True)
-    strike("frozen node", cluster.freeze_node, replica("Controller").node_id, may_fail=True)
+    for victim in victims:
+        match victim:
+            case Victim.CONTROLLER:
+                strike("Controller replica", cluster.kill, replica("Controller").pid, may_fail=True)
+            case Victim.BUDGET:
+                strike("Budget actor", cluster.kill, budget_actor(cluster).pid)
+            case Victim.DEFAULT:
+                strike("default replica", cluster.kill, replica("DefaultPool").pid)
+            case Victim.ENHANCED:
+                strike("enhanced replica", cluster.kill, replica("EnhancedPool").pid)
+            case Victim.SERVE:
+                [process] = [it for it in cluster.processes() if "ServeController" in it.name()]
+                strike("Serve's controller", cluster.kill, process.pid)
+            case Victim.NODE:
+                strike("worker node", cluster.kill_node, replica("Controller").node_id, True)
+            case Victim.FROZEN:
+                strike("frozen node", cluster.freeze_node, replica("Controller").node_id, True)
     return faults
+
+
+def lower_limit(cluster: LocalCluster) -> float:
+    status = wait_for(lambda: cluster.get("/v1/status"), "status")
+    limit = round(status["limit"]["amount"] - status["limit"]["left"] + LAST_MONEY, 2)
+    cluster.post("/v1/admin/set", {"limit": f"{limit}/month"})
+    return float(limit)
 
 
 def exhaust_limit(cluster: LocalCluster, rows: list[Recording]) -> Counter[str | None]:
@@ -145,7 +176,12 @@ def describe(fault: Fault, failures: list[Outcome]) -> dict[str, Any]:
     }
 
 
-def main(num_requests: int = 2000, rate: float = 15, pause_s: float = 4) -> None:
+def main(
+    only: Annotated[list[Victim] | None, typer.Option(help="Strike only these.")] = None,
+    num_requests: int = 2000,
+    rate: float = 15,
+    pause_s: float = 4,
+) -> None:
     rows = sized_recordings()
     # Ray prints its notice of a dead node to standard output, which is for the report.
     with contextlib.redirect_stdout(sys.stderr), local_cluster({}, WORKER, WORKER) as cluster:
@@ -153,9 +189,10 @@ def main(num_requests: int = 2000, rate: float = 15, pause_s: float = 4) -> None
         with Traffic(
             cluster, rate, rows=rows, bad_share=0.5, timeout=4 * PROXY_TIMEOUT_S
         ) as traffic:
-            faults = inflict(cluster, traffic, pause_s)
+            faults = inflict(cluster, traffic, only or list(Victim), pause_s)
             wait_for(lambda: len(traffic.outcomes) >= num_requests, "end", num_requests / rate)
         escalations = call_log.read(cluster.folder / "calls")
+        limit = lower_limit(cluster)
         by_alias = exhaust_limit(cluster, rows)
         calls = call_log.read(cluster.folder / "calls")
 
@@ -167,7 +204,7 @@ def main(num_requests: int = 2000, rate: float = 15, pause_s: float = 4) -> None
     by_fault = {f.name: describe(f, failed) for f, failed in zip(faults, failures, strict=True)}
     longest_s = max(each.ended_at - each.sent_at for each in traffic.outcomes)
     strikes = [fault.struck_at for fault in faults]
-    bills = audit(rows, traffic.outcomes, escalations, calls, strikes)
+    bills = audit(rows, traffic.outcomes, escalations, calls, strikes, limit)
     report = {
         "requests": len(traffic.outcomes),
         **bills,

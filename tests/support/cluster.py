@@ -136,6 +136,12 @@ class LocalCluster:
         with contextlib.suppress(OSError), urllib.request.urlopen(request, timeout=10) as reply:
             return json.load(reply)
 
+    def post(self, path, body):
+        headers = {"Authorization": f"Bearer {self.admin_key}", "Content-Type": "application/json"}
+        request = urllib.request.Request(self.url + path, json.dumps(body).encode(), headers)
+        with urllib.request.urlopen(request, timeout=30) as reply:
+            return json.load(reply)
+
     def details(self):
         return ServeInstanceDetails(**_get_global_client().get_serve_details())
 
