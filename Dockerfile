@@ -6,19 +6,24 @@ FROM nvidia/cuda:13.0.1-devel-ubuntu24.04
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        bubblewrap openssh-client python3-dev python3-venv rsync wget \
+        bubblewrap openssh-client python3-venv rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
-ENV PATH=/opt/venv/bin:$PATH
-# The large packages first, so that a change to Veroic rebuilds only a small layer.
-# hadolint ignore=DL3013
-RUN python3 -m venv /opt/venv \
-    && pip install --no-cache-dir "ray[llm,rllib]==2.60.0" "boto3>=1.35"
-
+# The Python and the versions that the tests run on. Ubuntu has another Python, so uv fetches it.
+ENV PATH=/opt/venv/bin:$PATH \
+    UV_PYTHON_INSTALL_DIR=/opt/python \
+    VIRTUAL_ENV=/opt/venv
 WORKDIR /opt/veroic
+# The dependencies first, so that a change to Veroic rebuilds only a small layer.
+COPY constraints.txt pyproject.toml ./
+RUN python3 -m venv /opt/uv \
+    && /opt/uv/bin/pip install --no-cache-dir --constraint constraints.txt uv \
+    && /opt/uv/bin/uv venv --no-cache --seed --python 3.11 /opt/venv \
+    && /opt/uv/bin/uv pip install --no-cache --compile-bytecode --constraint constraints.txt \
+        --requirement pyproject.toml --extra aws --extra vllm
+
 COPY . .
-# hadolint ignore=DL3013
-RUN pip install --no-cache-dir ".[vllm]"
+RUN /opt/uv/bin/uv pip install --no-cache --compile-bytecode --no-deps .
 
 ENV HOME=/home/ubuntu \
     HF_HOME=/mnt/veroic/models \

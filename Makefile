@@ -18,9 +18,11 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Rewrites the pinned set from what .venv holds.
+# Rewrites the pinned set, for the tests and the image: what .venv holds, as far as vLLM allows it.
 pin:
-	$(BIN)/pip freeze --exclude-editable --exclude uv | sed 's/+cpu$$//' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+	$(BIN)/uv pip compile pyproject.toml --all-extras --quiet --no-header --no-annotate \
+		--python-version 3.11 --python-platform x86_64-manylinux_2_39 --output-file constraints.txt
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -30,8 +30,12 @@ docker:
 file_mounts:
   /etc/veroic/secrets.env: ~/.config/veroic/secrets.env
 
-# Shared storage for the ledger, recordings, bundles and model weights.
 initialization_commands:
+  # Without NVIDIA's runtime, Ray would start a container that sees no GPU, and say nothing.
+  - >-
+    ! nvidia-smi >/dev/null 2>&1 || docker info -f '{{.Runtimes}}' | grep -q nvidia-container-runtime ||
+    { echo "Docker has no NVIDIA runtime: add the NVIDIA Container Toolkit to the AMI" >&2; false; }
+  # Shared storage for the ledger, recordings, bundles and model weights.
   - >-
     mountpoint -q /mnt/veroic || (sudo mkdir -p /mnt/veroic &&
     sudo mount -t nfs4 -o nfsvers=4.1,hard,noresvport YOUR_EFS_DNS_NAME:/ /mnt/veroic &&
@@ -43,7 +47,11 @@ available_node_types:
     resources: {CPU: 0, gateway: 4}
     node_config: &node
       InstanceType: m7i.2xlarge
-      ImageId: YOUR_AMI_ID  # Ubuntu with Docker, an NFS client and an NVIDIA driver for CUDA 13.
+      # Ubuntu with Docker, an NFS client, an NVIDIA driver for CUDA 13, and the NVIDIA Container
+      # Toolkit after `nvidia-ctk runtime configure --runtime=docker`.
+      ImageId: YOUR_AMI_ID
+      # Ray's default profile is for the head alone, and cannot pass a role to the workers.
+      IamInstanceProfile: {Arn: YOUR_HEAD_PROFILE_ARN}
       SubnetIds: [YOUR_PRIVATE_SUBNET_ID]
       SecurityGroupIds: [YOUR_SECURITY_GROUP_ID]  # Left out, Ray makes one with SSH open to all.
       MetadataOptions: {HttpTokens: required}
@@ -54,22 +62,25 @@ available_node_types:
     min_workers: 0
     max_workers: 2
     resources: {CPU: 0, gateway: 6}
-    node_config: {<<: *node, InstanceType: c7i.2xlarge}
+    node_config: &worker
+      <<: *node
+      InstanceType: c7i.2xlarge
+      IamInstanceProfile: {Arn: YOUR_WORKER_PROFILE_ARN}  # For `s3://` paths.
   small-gpu:
     min_workers: 1
     max_workers: 8
     resources: {CPU: 0, GPU: 1, "accelerator_type:A10G": 1}
-    node_config: {<<: *node, InstanceType: g5.2xlarge}
+    node_config: {<<: *worker, InstanceType: g5.2xlarge}
   large-gpu:
     min_workers: 0
     max_workers: 4
     resources: {CPU: 0, GPU: 4, "accelerator_type:L40S": 1}
-    node_config: {<<: *node, InstanceType: g6e.12xlarge}
+    node_config: {<<: *worker, InstanceType: g6e.12xlarge}
   jobs:
     min_workers: 0
     max_workers: 2
     resources: {CPU: 16}
-    node_config: {<<: *node, InstanceType: m7i.4xlarge}
+    node_config: {<<: *worker, InstanceType: m7i.4xlarge}
 
 # The image has everything. Left out, these would install Ray's nightly build.
 setup_commands: []

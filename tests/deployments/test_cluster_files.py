@@ -1,15 +1,19 @@
 """The cluster's files against their schemas, and against each other."""
 
 import json
-import os
+import re
 import subprocess
-from importlib.metadata import version
+import tomllib
+from importlib.metadata import requires, version
+from itertools import chain
 from pathlib import Path
 
 import jsonschema
 import kubernetes_validate
 import pytest
 import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from ray.autoscaler._private.kuberay.autoscaling_config import (
     _derive_autoscaling_config_from_ray_cr,
 )
@@ -30,6 +34,7 @@ CLAIM, SERVICE = yaml.safe_load_all((ROOT / "deployments/rayservice.yaml").read_
 CLUSTER = SERVICE["spec"]["rayClusterConfig"]
 GROUPS = [CLUSTER["headGroupSpec"], *CLUSTER["workerGroupSpecs"]]
 KUBERNETES_VERSION = "1.33"
+PINS = dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().split())
 
 
 def read_preset(name):
@@ -131,6 +136,26 @@ def test_the_launcher_opens_nothing_and_needs_a_token():
     assert expected <= set(LAUNCHER["docker"]["run_options"])
 
 
+def test_every_worker_has_a_role_and_it_is_not_the_heads():
+    profiles = {
+        name: node["node_config"]["IamInstanceProfile"]
+        for name, node in LAUNCHER["available_node_types"].items()
+    }
+    assert profiles.pop(LAUNCHER["head_node_type"]) not in profiles.values()
+
+
+@pytest.mark.parametrize(
+    ("has_gpu", "runtime", "starts"),
+    [("true", "nvidia-container-runtime", True), ("true", "runc", False), ("false", "runc", True)],
+)
+def test_a_gpu_node_does_not_start_without_nvidias_runtime(has_gpu, runtime, starts):
+    programs = f"nvidia-smi() {{ {has_gpu}; }}; docker() {{ echo {runtime}; }}; "
+    script = programs + LAUNCHER["initialization_commands"][0]
+    ran = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+    assert (ran.returncode == 0) is starts
+    assert ("Container Toolkit" not in ran.stderr) is starts
+
+
 def test_the_service_opens_nothing_and_needs_a_token():
     assert CLUSTER["authOptions"] == {"mode": "token"}
     assert CLUSTER["headGroupSpec"]["serviceType"] == "ClusterIP"
@@ -143,10 +168,27 @@ def test_the_service_runs_the_gpu_preset():
 
 
 def test_the_image_and_the_service_have_this_ray_and_this_veroic():
-    assert f'=={version("ray")}"' in (ROOT / "Dockerfile").read_text()
+    assert PINS["ray"] == version("ray")
     assert CLUSTER["rayVersion"] == version("ray")
     images = {group["template"]["spec"]["containers"][0]["image"] for group in GROUPS}
     assert images == {LAUNCHER["docker"]["image"]} == {f"YOUR_REGISTRY/veroic:{version('veroic')}"}
+
+
+def test_the_image_has_the_oldest_python_and_pins_all_that_it_installs():
+    dockerfile = (ROOT / "Dockerfile").read_text()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert f"--python {project['requires-python'].removeprefix('>=')} " in dockerfile
+    for command in re.findall("pip install.*", dockerfile):
+        assert "--constraint constraints.txt" in command or "--no-deps" in command
+    assert "!constraints.txt" in (ROOT / ".dockerignore").read_text().split()
+
+    extras = [
+        project["optional-dependencies"][it] for it in re.findall(r"--extra (\w+)", dockerfile)
+    ]
+    wanted = [*chain(project["dependencies"], *extras), *requires("ray")]
+    for requirement in map(Requirement, wanted):
+        if not requirement.marker or requirement.marker.evaluate({"extra": "llm"}):
+            assert PINS[canonicalize_name(requirement.name)] in requirement.specifier
 
 
 def test_the_pods_and_the_claim_pass_the_kubernetes_schema():
@@ -155,14 +197,14 @@ def test_the_pods_and_the_claim_pass_the_kubernetes_schema():
         assert kubernetes_validate.validate(resource, KUBERNETES_VERSION, strict=True)
 
 
-def test_the_service_passes_kuberays_schema():
-    if not (path := os.environ.get("KUBERAY_CRD")):
-        pytest.skip("set KUBERAY_CRD to the path of KubeRay's ray.io_rayservices.yaml")
-
+def test_the_service_passes_kuberays_schema(shared_data):
     def refuse_unknown_fields(schema):
         return schema | {"additionalProperties": False} if "properties" in schema else schema
 
-    versions = yaml.safe_load(Path(path).read_text())["spec"]["versions"]
+    definition = (shared_data / "kuberay/ray.io_rayservices.yaml").read_text()
+    versions = yaml.load(definition, yaml.CSafeLoader)["spec"]["versions"]
     [schema] = [each["schema"]["openAPIV3Schema"] for each in versions if each["name"] == "v1"]
     strict = json.loads(json.dumps(schema), object_hook=refuse_unknown_fields)
-    jsonschema.validate(SERVICE, strict, cls=jsonschema.Draft4Validator)
+    validator = jsonschema.Draft4Validator(strict)
+    validator.validate(SERVICE)
+    assert not validator.is_valid(SERVICE | {"spec": SERVICE["spec"] | {"upgradeStrategi": {}}})
