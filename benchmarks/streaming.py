@@ -76,7 +76,7 @@ def wait(data: Path, num_streams: int = 200, concurrency: int = 20) -> None:
     size = 400 * BYTES_PER_TOKEN
     rows = [it for it in PublicSets(data).rows("math-qwen-7b-32b") if len(it.default.text) > size]
     rows = rows[:num_streams]
-    # With so many credits every draft is held, and with so high a floor nearly all are accepted.
+    # With so many credits every draft is held.
     with streams([paced(it.default.text[:size]) for it in rows], burst=1000, budget=0.05) as stream:
         results = at_once(lambda at: stream(at, rows[at].messages), range(len(rows)), concurrency)
     print("Reasons at the first token:", dict(Counter(report["at"] for _, report in results)))

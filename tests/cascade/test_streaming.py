@@ -7,8 +7,9 @@ import pytest
 from tests.support.drafts import LARGE, ask, stream, text_of, verdict
 from tests.support.gateway import wait_until
 from tests.support.in_process import in_process
-from tests.support.upstream import Reply, Upstream
+from tests.support.upstream import Reply, Upstream, tool_call
 from veroic.api import event_stream
+from veroic.cascade import run
 from veroic.data.recordings import read_recordings
 
 ASK = "Tell me about rivers."
@@ -121,6 +122,14 @@ def test_structured_answers_and_reasoning_outlast_the_deadline(small, large, rep
     with in_process(small, large, max_hold_seconds=0.8 if not fields else 0.01) as gateway:
         chunks = stream(gateway.client, ASK, **fields)
     assert (text_of(chunks), chunks[-1].veroic["signals"]["finished"]) == (LARGE.text, False)
+
+
+def test_a_tool_call_that_outlasts_the_long_hold_is_released(small, large, monkeypatch):
+    monkeypatch.setattr(run, "LONG_HOLD_SECONDS", 0.01)
+    small.reply = Reply(None, tool_calls=[tool_call("unknown", {})] * 10, chunk_delay=0.03)
+    with in_process(small, large, max_hold_seconds=0.01) as gateway:
+        chunks = stream(gateway.client, ASK, tools=TOOLS)
+    assert (verdict(chunks), large.calls) == (("default", "held_too_long"), [])
 
 
 @pytest.mark.parametrize(

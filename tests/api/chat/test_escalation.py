@@ -72,7 +72,7 @@ def test_a_held_stream_never_shows_the_draft_that_it_replaces(client, small):
         assert text_of(events) == LARGE.text
 
 
-@pytest.mark.parametrize("reason", ["held_too_long", "no_credit", "live_streaming"])
+@pytest.mark.parametrize("reason", ["no_credit", "live_streaming"])
 def test_a_draft_streams_live_where_nothing_can_escalate(new_tenant, small, large, reason):
     settings = {"no_credit": {"budget": 0, "burst": 1}, "live_streaming": {"live_streaming": True}}
     tenant = new_tenant(**settings.get(reason, {}))
@@ -81,7 +81,7 @@ def test_a_draft_streams_live_where_nothing_can_escalate(new_tenant, small, larg
         assert verdict(ask(tenant.client)) == ("enhanced", "risky")
         tenant.status()
     large.reset()
-    small.reply = replace(BAD, chunk_delay=0.25 if reason == "held_too_long" else 0.05)
+    small.reply = replace(BAD, chunk_delay=0.05)
     with ask(tenant.client, stream=True) as events:
         assert not small.calls[-1].done
         assert "x-veroic-risk" not in events.response.headers
