@@ -8,12 +8,17 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.bundles import sums
 from tests.support.drafts import BAD, GOOD
 from tests.support.gateway import ADMIN_KEY
 from tests.support.in_process import in_process
 from tests.support.upstream import Reply
 from veroic import ApiError, Veroic
+from veroic.control.bundle import save_bundle
 from veroic.errors import VeroicError
+from veroic.training.config import load_config
+from veroic.training.dataset import from_rows
+from veroic.training.fit import fit
 
 PRICE = {"input": 2, "output": 10, "cached_input": 0.5}
 TESTS = Path(__file__).parents[1]
@@ -167,6 +172,30 @@ async def test_every_call_of_an_effort_engine_is_within_the_limit(settings, smal
         for _ in range(6):
             await answers(veroic, [ask("hi", model="big")])
     assert 0.15 < sum(small.reply.bills) <= 0.2
+
+
+async def test_paid_signals_are_within_the_limit(settings, small, large, tmp_path):
+    config, bundle = load_config("paper"), str(tmp_path / "bundle")
+    save_bundle(fit(from_rows(sums(paid=True), config), config).bundle, bundle)
+    settings |= {"default": {"source": small.url, "price": PRICE}, "bundle": bundle}
+    settings["verifier"] = settings["enhanced"]
+    large.reply, request = Billing(), ask("good", 200)
+    async with Veroic(**settings, budget=1, limit="0.02/day") as veroic:
+        reports = [(await veroic.chat(request))["veroic"] for _ in range(40)]
+    signals = sum(small.reply.bills) - len(reports) * cost(200, 20)
+    assert "self_consistency" in reports[0]["tokens"]
+    assert reports[-1]["tokens"].keys() == {"default"}
+    assert signals > cost(200, 20)
+    assert signals + sum(large.reply.bills) <= 0.02
+
+
+def test_what_is_earned_follows_the_large_models_answers_and_not_the_drafts(small, large):
+    small.reply, large.reply = Drafting(answer_tokens=1000), Billing(answer_tokens=10)
+    with in_process(small, {"source": large.url, "price": PRICE}, spend=0.2, burst=1) as gateway:
+        for _ in range(200):
+            gateway.http.post("/v1/chat/completions", json=ask("bad", 500)).raise_for_status()
+    allowed = 0.2 * 200 * cost(500, 10)
+    assert 0.9 * allowed <= sum(large.reply.bills) <= allowed + cost(1000, 250)
 
 
 def test_set_is_stored_and_binds_forced_routes_and_the_pool(small, large, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.fault_bills import sized_recordings
 from veroic.control.estimate import CostEstimator
 from veroic.control.ledger import Ledger, resolve_caps
 from veroic.control.price import Pricing
@@ -125,10 +126,12 @@ def test_no_call_starts_on_money_that_was_not_earned(spend, credits, steps):
 def test_spend_is_used_and_buys_nearly_the_most_that_it_could(spend):
     worths, drafts = random_traffic(0, 4000)
     escalated, costs = run(new_ledger(spend), worths, drafts), costs_of(drafts)
-    assert 0.95 * spend <= costs[escalated].sum() / costs.sum() <= spend * (1 + 1e-6)
+    # The reserve and the first calls that only show a cost weigh on a run of 80 average calls.
+    least = 0.93 if spend < 0.1 else 0.96
+    assert least * spend <= costs[escalated].sum() / costs.sum() <= spend * (1 + 1e-6)
     best = np.argsort(-worths / costs)
     best = best[costs[best].cumsum() <= spend * costs.sum()]
-    assert worths[escalated].sum() >= 0.96 * worths[best].sum()
+    assert worths[escalated].sum() >= least * worths[best].sum()
 
 
 @pytest.mark.parametrize(("budget", "spend"), [(0.1, 0.03), (0.1, 0.06), (0.1, 0.2)])
@@ -144,6 +147,44 @@ def test_money_that_is_plentiful_changes_few_decisions():
     replay = Replay(new_ledger(0.4, 0.2))
     by_calls = np.array([replay.offer(worth) for worth in worths.tolist()])
     assert (run(new_ledger(0.4, 0.2), worths, drafts) != by_calls).mean() < 0.01
+
+
+ANSWERS = {
+    "always short": lambda draft, noise: 20,
+    "always long": lambda draft, noise: 2000,
+    "a tenth": lambda draft, noise: draft / 10,
+    "reasoning": lambda draft, noise: 10 * draft * noise,
+}
+
+
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_the_true_bill_is_used_and_not_passed_whatever_the_large_model_writes(kind):
+    worths, drafts = random_traffic(5, 4000, spread=0.7)
+    noises = np.random.default_rng(6).lognormal(0, 0.4, len(drafts)).tolist()
+    answers = map(ANSWERS[kind], (draft.answer for draft in drafts), noises)
+    calls = [Tokens(draft.prompt, answer) for draft, answer in zip(drafts, answers, strict=True)]
+    escalated, costs = run(new_ledger(0.1), worths, drafts, calls), costs_of(calls)
+    assert 0.09 <= costs[escalated].sum() / costs.sum() <= 0.103
+
+
+def test_a_kind_of_request_that_looks_dear_is_tried_and_found_cheap():
+    wordy, terse = Tokens(50, 200), Tokens(50, 5)
+    worths = np.random.default_rng(7).random(2000)
+    escalated = run(new_ledger(0.1), worths, [SHORT, wordy] * 1000, [SHORT, terse] * 1000)
+    assert escalated[1::2].sum() > escalated[::2].sum()
+    assert costs_of([SHORT, terse] * 1000)[escalated].sum() <= 103 * costs_of([SHORT, terse]).sum()
+
+
+def test_tied_worths_over_prompts_of_all_sizes_use_the_budget_or_the_money():
+    rng, rows = np.random.default_rng(8), sized_recordings()
+    rows = [rows[index] for index in rng.integers(len(rows), size=4000)]
+    drafts, calls = (
+        [Tokens(it.prompt_tokens, it.completion_tokens) for it in attempts]
+        for attempts in ([row.default for row in rows], [row.enhanced for row in rows])
+    )
+    worths = [0.0 if row.default.correct else 0.5 for row in rows]
+    escalated, costs = run(new_ledger(0.03, 0.05, 10), worths, drafts, calls), costs_of(calls)
+    assert max(escalated.mean() / 0.05, costs[escalated].sum() / costs.sum() / 0.03) >= 0.9
 
 
 def test_long_risky_prompts_take_no_more_than_spend():
