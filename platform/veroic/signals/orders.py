@@ -12,11 +12,13 @@ QUOTE = re.compile('"|“|„|«|「|『|^>'.encode(), re.MULTILINE)
 
 _MAX_MENTIONS = 16
 _NEARBY_BYTES = 48
+_PATTERN_BYTES = 8 << 20
+"""The phrases of all languages together outgrow the usual room."""
 
 
 def phrase_pattern(field: Callable[[Stances], str], form: str = "{}") -> Callable[[], Pattern]:
     """Compiled on first use, since few drafts need most of them."""
-    return cache(lambda: compile_pattern(form.format(in_any_language(field))))
+    return cache(lambda: compile_pattern(form.format(in_any_language(field)), _PATTERN_BYTES))
 
 
 _SAYING = phrase_pattern(lambda stances: stances.saying)
