@@ -1,5 +1,6 @@
 """Reads a chat request. It checks what Veroic relies on; every other field is the model's."""
 
+import gc
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -108,15 +109,12 @@ def decode_body(raw: bytes) -> Json:
         raise ApiError(400, "the body must be a JSON object")
     level: list[Any] = [body]
     for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
+        # The members of all its objects and arrays, several times faster than a loop finds them.
+        if not (level := gc.get_referents(*level)):
             return body
-    raise _too_deep()
+    if any(type(value) in (dict, list) for value in level):
+        raise _too_deep()
+    return body
 
 
 def convert(body: Json, shape: type[T]) -> T:

@@ -22,8 +22,9 @@ class Call:
 
 def offered_functions(request: Json) -> dict[str, Json]:
     """Each function's definition by its name, from `tools` or the older `functions`."""
-    functions = [tool.get("function") for tool in objects(request.get("tools"))]
-    return {str(f.get("name")): f for f in objects(functions or request.get("functions"))}
+    if tools := objects(request.get("tools")):
+        return {str(f.get("name")): f for t in tools if isinstance(f := t.get("function"), dict)}
+    return {str(f.get("name")): f for f in objects(request.get("functions"))}
 
 
 def function_texts(tool_calls: Iterable[object]) -> list[tuple[str, str]]:

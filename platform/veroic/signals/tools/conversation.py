@@ -8,12 +8,13 @@ from veroic.signals.exchange import Exchange, find_numbers, to_bytes
 from veroic.signals.tools import phrases
 from veroic.signals.tools.calls import get, objects
 from veroic.signals.tools.words import language, stems, words
-from veroic.text.chat import content_text
+from veroic.text.chat import Json, content_text
 
 MAX_SEARCHED_BYTES = 1 << 20
 """One draft's searches stop after this many bytes, and what is left is taken as said."""
 
 _MAX_CONVERSATION_CHARS = 1 << 19
+_MAX_NEWEST_CHARS = 1 << 14
 _MAX_ASK_CHARS = 1024
 _NUM_RECENT_MESSAGES = 5
 _ACRONYM = re.compile(r"[A-Z]{2,5}")
@@ -72,14 +73,12 @@ class Conversation:
 
     @cached_property
     def _text(self) -> str:
-        """Newest first, since that is where most values come from."""
-        parts = [""]
-        for message in reversed(self._messages):
-            parts.append(content_text(message.get("content")))
-            if "tool_calls" in message:
-                calls = objects(message["tool_calls"])
-                parts += (str(get(call, "function", "arguments")) for call in calls)
-        return _ends(" ".join([*parts, ""]), _MAX_CONVERSATION_CHARS)
+        return _ends(_newest_first(self._messages), _MAX_CONVERSATION_CHARS)
+
+    @cached_property
+    def _newest(self) -> bytes:
+        """The start of `_ascii`. Most values come from there, and then the rest is never read."""
+        return ascii_words(_newest_first(self._messages[-2:])[:_MAX_NEWEST_CHARS])
 
     @cached_property
     def _ascii(self) -> bytes:
@@ -87,7 +86,10 @@ class Conversation:
 
     def holds(self, fragment: bytes) -> bool:
         """Whether any message has `fragment`, which is in the form of `ascii_words`."""
-        return self._budget < 0 or self._charge(self._ascii.find(fragment))
+        if self._budget < 0:
+            return True
+        position = self._newest.find(fragment)
+        return self._charge(position if position >= 0 else self._ascii.find(fragment))
 
     def quotes(self, text: str) -> bool:
         """Whether any message has exactly `text`."""
@@ -96,6 +98,16 @@ class Conversation:
     def _charge(self, position: int) -> bool:
         self._budget -= position if position >= 0 else len(self._text)
         return position >= 0
+
+
+def _newest_first(messages: list[Json]) -> str:
+    parts = [""]
+    for message in reversed(messages):
+        parts.append(content_text(message.get("content")))
+        if "tool_calls" in message:
+            for call in objects(message["tool_calls"]):
+                parts.append(str(get(call, "function", "arguments")))
+    return " ".join([*parts, ""])
 
 
 def _ends(text: str, limit: int) -> str:

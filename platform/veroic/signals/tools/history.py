@@ -1,7 +1,9 @@
 """Signals from the calls made since the user last spoke: loops, and errors in their results."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from veroic.signals.exchange import Exchange
 from veroic.signals.tools import phrases
@@ -39,7 +41,10 @@ class _Step:
 
 
 def measure(exchange: Exchange, calls: list[Call], signals: Signals) -> None:
-    steps, features = _steps(exchange.messages), signals.features
+    earlier, features = _steps(exchange.messages), signals.features
+    steps = list(islice(earlier, 2 * _MAX_PERIOD))
+    if any(new.result == old.result for new, old in zip(steps, steps[1::2], strict=False)):
+        steps += earlier  # Only a cycle needs the rest.
     calls = calls[:_MAX_CALLS]
     if calls:
         num_copies = [calls.count(call) for call in calls]
@@ -64,13 +69,13 @@ def measure(exchange: Exchange, calls: list[Call], signals: Signals) -> None:
         features["tool_error_ignored"] = float(not says(exchange.text[:1024], admissions))
 
 
-def _steps(messages: list[Json]) -> list[_Step]:
+def _steps(messages: list[Json]) -> Iterator[_Step]:
     """Newest first. A call's id is unique only within its message, with some servers."""
-    steps: list[_Step] = []
+    num_steps = 0
     results: list[Json] = []
     for message in reversed(messages):
         role = message.get("role")
-        if role == "user" or len(steps) >= _MAX_STEPS:
+        if role == "user" or num_steps >= _MAX_STEPS:
             break
         if role == "tool":
             results.append(message)
@@ -78,9 +83,9 @@ def _steps(messages: list[Json]) -> list[_Step]:
             by_id = {str(result.get("tool_call_id")): result for result in results}
             for call in reversed(objects(message.get("tool_calls"))[-_MAX_STEPS:]):
                 if result := by_id.get(str(call.get("id"))):
-                    steps.append(_Step(call, content_text(result.get("content"))))
+                    num_steps += 1
+                    yield _Step(call, content_text(result.get("content")))
             results = []
-    return steps
 
 
 def _is_same(call: Call, step: _Step) -> bool:
