@@ -17,7 +17,8 @@ MIN_PROBABILITY = 1e-6
 def log_loss(risk: Floats, wrong: Floats) -> Floats:
     """Each row's term of Eq. 11."""
     risk = np.clip(risk, MIN_PROBABILITY, 1 - MIN_PROBABILITY)
-    return -(wrong * np.log(risk) + (1 - wrong) * np.log1p(-risk))
+    losses: Floats = -(wrong * np.log(risk) + (1 - wrong) * np.log1p(-risk))
+    return losses
 
 
 def bin_of(risk: Floats) -> Indices:

@@ -19,7 +19,8 @@ BIAS_PENALTY = 0.05
 
 
 def log_loss(log_odds: Array, targets: Array) -> Array:
-    return np.logaddexp(0, log_odds) - targets * log_odds
+    losses: Array = np.logaddexp(0, log_odds) - targets * log_odds
+    return losses
 
 
 def descend(
