@@ -19,7 +19,7 @@ from veroic.control.encoder import Column, Encoder
 from veroic.control.logistic import sigmoid
 from veroic.control.network import Array, Layer
 from veroic.control.observation import HEADS, ObservationModel
-from veroic.control.prefix import PrefixModel
+from veroic.control.prefix import UNCHANGED, PrefixModel
 from veroic.control.price import Pricing
 from veroic.control.prior import NEUTRAL_SCORE
 from veroic.signals.signal_set import SCORES
@@ -101,6 +101,8 @@ def fit_general(sets: Sequence[Sequence[Example]]) -> Bundle:
         encoder, Layer(linear, weights[-1]), kernel.served(of_kernel), presumes=True
     )
     evidence = [model(example.signals) for example in sample]
+    # Over many sets, the other heads' lines would only learn which pairs of models write at length.
+    of_wrong = fit_prefix(model, sample, PrefixModel()).lines[0]
     hashes = (sorted({example.group for example in rows})[:NUM_HASHES_A_SET] for rows in sets)
     return Bundle(
         prompt_hashes=tuple(sorted(set().union(*hashes))),
@@ -108,7 +110,7 @@ def fit_general(sets: Sequence[Sequence[Example]]) -> Bundle:
         pricing=Pricing.from_worths(map(plain_gain, evidence), min_gain=MIN_GAIN),
         memory=Memory(float(np.mean([sigmoid(it.log_odds) for it in evidence]))),
         free=model,
-        prefix=fit_prefix(model, sample, PrefixModel()),
+        prefix=PrefixModel((of_wrong, UNCHANGED, UNCHANGED)),
     )
 
 
