@@ -32,7 +32,7 @@ def score_holds(
     places = np.full(len(dataset), -1)
     places[rows] = np.arange(len(rows))
     orders = [placed[placed >= 0] for placed in (places[order] for order in orders)]
-    whole, outcomes = [served.rows[row] for row in rows], outcomes.take(rows)
+    whole, outcomes = [served.rows[row] for row in rows.tolist()], outcomes.take(rows)
     looks = [
         [
             Look(
