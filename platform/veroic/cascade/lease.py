@@ -21,7 +21,7 @@ class Lease:
     """Making one takes the slot. It is settled once: when its call ends, or by `close`."""
 
     def __init__(self, turn: Turn, admission: Admission, coordinator: CoordinatorClient) -> None:
-        self._tenant, self._kind, self._draft = turn.tenant, turn.kind(), turn.draft_tokens
+        self._tenant, self._find_kind, self._draft = turn.tenant, turn.kind, turn.draft_tokens
         self._bound = turn.answer_bound
         self._is_doubtful = turn.refusal is not None
         self._admission = admission
@@ -40,6 +40,7 @@ class Lease:
     def pay_for(self, call: "asyncio.Task[Completion]", meter: Meter) -> None:
         """The slot is free as soon as the model ends, however slow its client is."""
         self._is_unused, self._started, self._meter = False, time.perf_counter(), meter
+        self._kind = self._find_kind()
         self._admission.count_start(self._tenant.name, self._kind)
         if self._reserved is not None:
             self._admission.demand.count_spent(self._tenant.name, self._reserved)

@@ -8,6 +8,7 @@ balance stands from a small reserve. It is 0 where the money outlasts the reques
 import math
 from bisect import bisect_left, bisect_right
 from collections import deque
+from itertools import chain
 
 import numpy as np
 
@@ -103,7 +104,7 @@ class MoneyPriceRule:
 
     def _rank(self, call_price: float) -> None:
         self._ranked_at = self._num_seen
-        worths, costs, bills = np.array(self._requests).T
+        worths, costs, bills = np.fromiter(chain(*self._requests), float).reshape(-1, 3).T
         weights = _without_outliers(costs)
         self._earned = self._spend * float(_without_outliers(bills).sum())
         mean_cost = float(weights.mean())

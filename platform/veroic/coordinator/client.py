@@ -122,7 +122,9 @@ class CoordinatorClient:
 
     def enter(self, tenant: Tenant, entry: Entry, *amounts: float) -> None:
         self._entries.append((tenant.name, entry.value, [], list(amounts)))
-        self._due.set()
+        # A report costs as much as a request or two, so a call within its estimate causes none.
+        if entry is not Entry.SETTLE or amounts[1] > amounts[0] * (1 + 1e-6):
+            self._due.set()
 
     async def reserve(
         self, tenant: Tenant, entry: Entry, cost: float, max_price: float = math.inf
