@@ -4,6 +4,11 @@
 
 Rows are decided online and out of fold, under `spend` alone, with no money at the start. The
 general model under each bundle is fitted without the set. The table goes to standard output.
+
+Two other settings were tried, each training only at a 20% `spend` and a ratio of 30, and neither
+led: 15 iterations, a learning rate of 0.004 and `gae_lambda` 0.5; and 12 iterations, `output_scale`
+2, `risk_weight` 4, `gamma` 0.8 and `gae_lambda` 0.9. The intervals of differences are paired by
+prompt, and leave out the chance of another training seed.
 """
 
 from collections import defaultdict
