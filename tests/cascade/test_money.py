@@ -250,3 +250,13 @@ async def test_a_bound_that_is_too_short_for_the_request_is_never_dropped(settin
     async with Veroic(**settings, limit="0.01/day") as veroic:
         assert await answers(veroic, [ask("hi", model="big")]) == [None]
     assert len(large.calls) == 1
+
+
+@pytest.mark.parametrize("field", ["max_completion_tokens", "n_predict"])
+async def test_a_bound_that_the_server_ignores_cannot_pass_the_limit(settings, large, field):
+    billing = Billing(answer_tokens=30_000)
+    large.reply = lambda body: billing(body | {field: None})
+    async with Veroic(**settings, limit="0.01/day") as veroic:
+        reply = await veroic.chat(ask("hi", model="big", **{field: 50}))
+    assert reply["usage"]["completion_tokens"] == 50
+    assert sum(billing.bills) <= 0.01

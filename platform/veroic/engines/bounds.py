@@ -7,6 +7,7 @@ import msgspec
 
 from veroic.engines.faults import without_request
 from veroic.engines.protocol import EngineError
+from veroic.engines.sampling import without
 from veroic.text.chat import Json
 
 TEMPLATE_TOKENS = 128
@@ -70,15 +71,17 @@ class AnswerBound:
         return self.ceiling if self.ceiling and self.ceiling < 2 * self.default else self.default
 
     def apply(self, request: Json, bound: int) -> Json:
-        """The request itself, where it needs no change."""
+        """The bound goes in `max_tokens`: more servers heed it, and those that do not say so."""
         if own := own_bound(request):
+            if not request.get("max_tokens"):
+                asked = request.get("max_completion_tokens") or own
+                request = without(request, "max_completion_tokens") | {"max_tokens": asked}
             lowered = {
                 field: min(request[field], bound) for field in BOUND_FIELDS if request.get(field)
             }
             return request if own <= bound else request | lowered
         if self.ceiling and self.ceiling <= bound:
             return _unbounded(request)
-        # More servers heed it than `max_completion_tokens`, and those that do not say so.
         return _unbounded(request) | {"max_tokens": bound}
 
     def amend(self, sent: Json, error: EngineError) -> Json | None:
@@ -114,4 +117,4 @@ def is_too_long(error: EngineError) -> bool:
 
 
 def _unbounded(request: Json) -> Json:
-    return {key: value for key, value in request.items() if key not in BOUND_FIELDS}
+    return without(request, *BOUND_FIELDS)
