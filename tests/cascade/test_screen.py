@@ -60,3 +60,13 @@ def test_the_client_sees_a_content_filter(site):
     small.reply = GOOD
     chunks = stream(gateway.client)
     assert (text_of(chunks), verdict(chunks)[0]) == (GOOD.text, "default")
+
+
+@pytest.mark.parametrize("model", ["veroic", "small", "big"])
+@pytest.mark.parametrize("path", ["chat/completions", "messages", "responses"])
+def test_an_error_that_quotes_the_answer_is_withheld(site, path, model):
+    gateway, small, large = site
+    small.reply = large.reply = Reply(status=400, error="Failed to parse: internal use only")
+    body = {"input": "Hi"} if path == "responses" else {"messages": QUESTION, "max_tokens": 9}
+    reply = gateway.http.post(f"/v1/{path}", json=body | {"model": model})
+    assert (reply.status_code, "nternal" in reply.text) == (400, False)

@@ -56,6 +56,9 @@ def test_a_clearly_bad_draft_is_stopped(small, large, tmp_path, question, openin
     with in_process(small, large, max_hold_seconds=60, record=str(tmp_path)) as gateway:
         chunks = stream(gateway.client, question)
         wait_until(lambda: small.cancelled and gateway.status()["decisions"] == 1)
+        (record,) = gateway.http.get("/v1/decisions").json()["data"]
+    assert [step["name"] for step in record["steps"]][-2:] == ["decision", "escalation"]
+    assert not any(step["cut"] for step in record["steps"][1:])
     report = chunks[-1].veroic
     assert (text_of(chunks), verdict(chunks)) == (LARGE.text, ("enhanced", "risky"))
     assert [name for name, value in report["signals"].items() if value is False] == [check]

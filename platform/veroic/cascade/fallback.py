@@ -27,10 +27,7 @@ def failure_reason(error: EngineError) -> Reason:
 
 def unanswered(error: EngineError, reason: Reason) -> EngineError:
     """A model's error, with why the large model did not stand in. A stream has no header for it."""
-    message = f"{error.message} (Veroic: {reason.words})"
-    told = EngineError(message, error.status, code=error.code, param=error.param)
-    told.retry_after = error.retry_after
-    return told
+    return error.reworded(f"{error.message} (Veroic: {reason.words})")
 
 
 @dataclass(slots=True, frozen=True)

@@ -12,7 +12,7 @@ from veroic.cascade.hold import LONG_HOLD_SECONDS, Hold
 from veroic.cascade.lease import Lease, purchase
 from veroic.cascade.models import Models
 from veroic.cascade.recheck import recheck
-from veroic.cascade.screen import Screen, is_empty, withheld
+from veroic.cascade.screen import Screen, is_empty, withheld, withheld_error
 from veroic.cascade.turn import Turn
 from veroic.config import GatewaySettings
 from veroic.control import policy
@@ -76,8 +76,10 @@ class Cascade:
                 event: policy.Event
                 match action:
                     case Draft(is_held):
+                        turn.end_decision()
                         event = await self._draft(turn, is_held)
                     case Continue(reason):
+                        turn.end_decision()
                         turn.reason, turn.is_live = reason, True
                         yield Started()
                         async for choices in turn.calls["default"].deltas():
@@ -139,6 +141,12 @@ class Cascade:
         except BaseException as error:
             if done is None:
                 self._books.trail.add(turn, error=error)
+            if (
+                isinstance(error, EngineError)
+                and not turn.pool
+                and self._screen.finds(error.message)
+            ):
+                raise withheld_error(error) from None
             raise
         finally:
             if lease:
@@ -233,6 +241,7 @@ class Cascade:
         draft = call.assembler.prefix()
         if draft.tool_calls:
             return policy.Prefix()
+        turn.decision = turn.begin("decision")
         turn.signals = signals = await self._signals.observe(turn.chat.body, draft)
         length = expected_length(call.assembler.count_tokens())
         turn.set_estimate(Tokens.of(turn.chat.body, None, None, length))

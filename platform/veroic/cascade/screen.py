@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
+from veroic.engines.protocol import EngineError
 from veroic.engines.replies import Completion
 from veroic.signals.exchange import to_bytes
 from veroic.signals.patterns import compile_pattern
@@ -25,9 +26,13 @@ class Screen:
 
     def blocks(self, completion: Completion) -> bool:
         return bool(self._patterns) and any(
+            self.finds(choice["message"] | _NO_ROLE) for choice in completion.body["choices"]
+        )
+
+    def finds(self, value: object) -> bool:
+        return any(
             pattern.search(data)
-            for choice in completion.body["choices"]
-            for data in map(to_bytes, _texts(choice["message"] | _NO_ROLE))
+            for data in map(to_bytes, _texts(value))
             for pattern in self._patterns
         )
 
@@ -43,6 +48,12 @@ def withheld(completion: Completion) -> tuple[Completion, list[Json]]:
     body = {"model": completion.body.get("model"), "usage": completion.usage.to_json()}
     drafts = [Draft("", finish_reason="content_filter")] * len(choices)
     return Completion(body | {"choices": choices}, drafts, completion.usage), endings
+
+
+def withheld_error(error: EngineError) -> EngineError:
+    """A server that cannot parse its model's answer quotes it in the error."""
+    message = "the model's server failed, and its message is withheld by the content filter"
+    return error.reworded(message)
 
 
 def is_empty(completion: Completion) -> bool:

@@ -59,6 +59,11 @@ class EngineError(ApiError):
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.message,), self.__dict__
 
+    def reworded(self, message: str) -> "EngineError":
+        told = EngineError(message, self.status, code=self.code, param=self.param)
+        told.retry_after = self.retry_after
+        return told
+
     @property
     def is_context_overflow(self) -> bool:
         return self.code == CONTEXT_OVERFLOW
