@@ -84,11 +84,11 @@ async def test_a_clean_stop_loses_nothing_and_a_new_day_renews_only_its_limit(tm
     spending.pay("1", "a", 3)
     await spending.save(is_stopping=True)
     spending = start(tmp_path)
-    assert spending.limit("a", NOON).left(NOON) == 1
+    assert spending.limit("a", NOON).left == 1
     assert (await spending.hold("2", "a", Bid(2, 2, 2))).cause == "spent"
     clock.return_value = tomorrow = NOON + 86_400
     assert await spending.hold("3", "a", Bid(2, 2, 2)) == 2
-    assert spending.limit(GATEWAY, tomorrow).left(tomorrow) == 5
+    assert spending.limit(GATEWAY, tomorrow).left == 5
 
 
 async def test_calls_that_outlive_a_crash_are_settled_once_and_do_not_slow_the_month(tmp_path):
@@ -100,7 +100,7 @@ async def test_calls_that_outlive_a_crash_are_settled_once_and_do_not_slow_the_m
         for key in "123":
             spending.pay(key, "b", 0.01)
         await spending.save()
-        assert 0.03 <= 4 - spending.limit(GATEWAY, NOON).left(NOON) <= 0.03 + 0.04 + 1e-9
+        assert 0.03 <= 4 - spending.limit(GATEWAY, NOON).left <= 0.03 + 0.04 + 1e-9
         assert spending.pace("b", NOON) == 1
 
 
@@ -111,7 +111,7 @@ async def test_money_that_a_payment_frees_is_claimed_again_before_it_is_used(tmp
     await crashed.hold("2", "b", Bid(5, 5, 5))
     spending = start(tmp_path)
     spending.pay("1", "b", 0)
-    assert spending.limit(GATEWAY, NOON).left(NOON) <= 5
+    assert spending.limit(GATEWAY, NOON).left <= 5
 
 
 async def test_one_dear_day_does_not_stop_the_next(tmp_path, clock):

@@ -156,7 +156,7 @@ class Spending:
             return bid.most
         scope, tightest = min(limits.items(), key=lambda each: each[1].amount - each[1].spent)
         unspent = tightest.amount * (1 - _ROUNDING) - tightest.spent
-        free = min(limit.left(now) - limit.amount * _ROUNDING for limit in limits.values())
+        free = min(limit.left - limit.amount * _ROUNDING for limit in limits.values())
         if unspent < bid.least:
             self._denied[scope] = tightest.amount, tightest.ends_at
             return Denial("spent", tightest.period, tightest.ends_at)
@@ -170,7 +170,7 @@ class Spending:
         day, wanted = _day(now), _copy(self._secured)
         for scope in (GATEWAY, tenant):
             if limit := self.limit(scope, now):
-                headroom = min(limit.amount * HEADROOM_SHARE, limit.left(now) / SHARES)
+                headroom = min(limit.amount * HEADROOM_SHARE, limit.left / SHARES)
                 wanted[scope] = {day: self._charged[scope][day] + headroom}
         await self._write(wanted)
         await self._reread()
