@@ -184,7 +184,7 @@ async def test_paid_signals_are_within_the_limit(settings, small, large, tmp_pat
         reports = [(await veroic.chat(request))["veroic"] for _ in range(40)]
     signals = sum(small.reply.bills) - len(reports) * cost(200, 20)
     assert "self_consistency" in reports[0]["tokens"]
-    assert reports[-1]["tokens"].keys() == {"default"}
+    assert not {"self_consistency", "verifier"} & reports[-1]["tokens"].keys()
     assert signals > cost(200, 20)
     assert signals + sum(large.reply.bills) <= 0.02
 

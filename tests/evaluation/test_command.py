@@ -41,9 +41,10 @@ def test_the_report_covers_every_method_budget_and_traffic(evaluated):
     stdout, out = evaluated
     report = msgspec.json.decode((out / "report.json").read_bytes(), type=Report)
     assert list(report.traffic) == ["shuffled", "bursty"]
+    by_budget = [name for name in TITLES if name != "cheapest_first"]  # That one goes by spend.
     for result in report.traffic.values():
         assert [at.budget for at in result.budgets] == [0.01, 0.02, 0.05, 0.1, 0.2]
-        assert list(result.at(0.05)) == list(report.episodes.methods) == list(TITLES)
+        assert list(result.at(0.05)) == list(report.episodes.methods) == by_budget
         assert result.at(0.2)["random"].lead.low > 0
         assert all(at.methods["veroic"].cost.rate <= at.budget for at in result.budgets)
     assert f"{100 * report.headline.at(0.2)['veroic'].gain.value:+.1f}" in stdout
@@ -61,7 +62,7 @@ def test_the_page_stands_alone_and_shows_markup_as_text(evaluated):
         assert page.title() == "Veroic evaluation"
         assert page.get_by_role("rowheader", name=MARKUP, exact=True).count() == 2
         widths = page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)")
-        assert len(widths) == 8
+        assert len(widths) == 9
         assert min(widths) > 0
         assert page.eval_on_selector_all(
             ".scroll", "all => all.every(e => e.scrollWidth <= e.clientWidth)"

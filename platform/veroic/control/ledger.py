@@ -153,6 +153,8 @@ class Ledger:
     def reserve(self, cost: float = 0.0) -> bool:
         """Spend a credit and its estimated cost on one candidate, if there are both."""
         self._purse.meet(cost, self.burst)
+        if not self.spend:  # No earnings would ever make up a call's small excess.
+            self._purse.top_up(cost)
         if not (self._purse.affords(cost) and self._allowance.take()):
             return False
         self._purse.balance -= cost

@@ -54,13 +54,16 @@ class Purse(Struct):
     def affords(self, cost: float) -> bool:
         return self.balance >= cost * (1 - ROUNDING)
 
+    def top_up(self, balance: float) -> None:
+        """Bring what is at hand up to this, as far as what is put by allows."""
+        drawn = min(self.put_by, max(balance - self.balance, 0.0))
+        self.put_by -= drawn
+        self.balance += drawn
+
     def charge(self, excess: float, burst: float) -> None:
         """Pay what no reservation covered."""
         self.balance -= excess
-        if self.balance < 0:
-            covered = min(self.put_by, -self.balance)
-            self.put_by -= covered
-            self.balance += covered
+        self.top_up(0.0)
         if not self.deferred and min(excess, -self.balance) > self._ceiling(burst) > 0:
             self.deferred = min(excess, -self.balance)
             self.balance += self.deferred

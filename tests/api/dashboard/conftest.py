@@ -26,7 +26,7 @@ OFFLINE_FLAGS = [
 def draft(body):
     if body["messages"][-1]["content"] == "Hard":
         return Reply(text="The answer is 5, as", finish_reason="length", logprobs=-2.0)
-    return Reply(text="The answer is 4.")
+    return Reply(text="The answer is 4.", logprobs=-0.001)
 
 
 @pytest.fixture(scope="module")
