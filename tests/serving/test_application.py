@@ -109,9 +109,9 @@ def test_serve_run_starts_the_same_application_and_outlives_the_budget_actor(tmp
         actor.kill()
         taken += routes()
         wait_until(lambda: gateway.request("GET", "/v1/status").status_code == 200, 60)
-        later = routes()
-        assert "enhanced" in later
-        assert (taken + later).count("enhanced") <= 0.1 * 60 + 3
+        later = []
+        wait_until(lambda: later.extend(routes()) or "enhanced" in later)
+        assert (taken + later).count("enhanced") <= 0.1 * len(taken + later) + 3
         assert gateway.status()["pools"]["enhanced"] == {
             "model": "large",
             "replicas": 1,

@@ -48,14 +48,16 @@ class BudgetActor(Coordinator):
         if not self._settings.deployed_roles:
             return {}
         try:
-            deployments = serve.status().applications[self._application].deployments
+            application = serve.status().applications[self._application]
         except (RayError, RayServeException, KeyError):
             logging.getLogger(__name__).warning("Serve's status is unavailable.")
             return self.pool_replicas
+        if application.status == "DELETING":  # The pools take no more calls, as open requests end.
+            return dict.fromkeys(self._settings.deployed_roles, 0)
         counts = dict(self.pool_replicas)
         for role in self._settings.deployed_roles:
             # Replicas serve on, unlisted, while a new config is built and after it is refused.
-            if pool := deployments.get(POOL_NAMES[role]):
+            if pool := application.deployments.get(POOL_NAMES[role]):
                 states = pool.replica_states.items()
                 counts[role] = sum(count for state, count in states if state in _SERVING_STATES)
         return counts

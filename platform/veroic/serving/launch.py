@@ -39,7 +39,7 @@ def run_gateway(
     with private_haproxy_paths() as paths, ray_session(env=paths, setup_hook=SETUP_HOOK):
         from ray import serve
 
-        logging.getLogger(__name__).addFilter(lambda record: record.levelno >= logging.WARNING)
+        logging.getLogger("ray.serve").addFilter(lambda record: record.levelno >= logging.WARNING)
         config = file.to_schema(is_checked=not joins_cluster())
         serve.start(
             proxy_location=config.proxy_location,

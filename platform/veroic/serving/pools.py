@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager
 from typing import Any, TypeVar
 
 import grpc
@@ -16,7 +16,7 @@ from veroic.cascade.admission import POOL_COLD
 from veroic.engines.build import build_engine
 from veroic.engines.config import EngineSettings, Role
 from veroic.engines.protocol import EngineError, Headers
-from veroic.serving.ray_private import by_grpc
+from veroic.serving.ray_private import by_grpc, waits_for_replica
 from veroic.text.chat import Json
 from veroic.text.conversation import Conversations
 
@@ -92,7 +92,7 @@ class PoolEngine:
     ) -> None:
         self._conversations = Conversations() if has_several else None
         self._is_always_on = is_always_on
-        self._num_open = 0
+        self._open: set[Any] = set()
         self._role = role
         self._count_replicas = count_replicas
         self._model: str | None = None
@@ -101,8 +101,12 @@ class PoolEngine:
         self._stream = by_grpc(handle, method_name="stream", stream=True)
 
     async def ready(self) -> str:
+        """It is asked every few seconds, so it also ends the calls that wait for an empty pool."""
+        if not self._count_replicas():
+            for response in filter(waits_for_replica, self._open):
+                response.cancel()
         self._require_replica()
-        if self._model is None or (self._is_always_on and not self._num_open):
+        if self._model is None or (self._is_always_on and not self._open):
             self._model = str(await self._call(self._ready))
         return self._model
 
@@ -114,17 +118,9 @@ class PoolEngine:
     async def stream(self, request: Json, headers: Headers) -> AsyncGenerator[bytes, None]:
         self._require_replica()
         response: Any = self._in_session(self._stream, request).remote(request, headers)
-        self._num_open += 1
-        try:
+        with self._awaiting(response):
             async for events in response:
                 yield _value(events)
-        except _HANDLE_ERRORS as error:
-            raise self._translate(error) from None
-        except (asyncio.CancelledError, GeneratorExit):
-            response.cancel()
-            raise
-        finally:
-            self._num_open -= 1
 
     async def close(self) -> None:
         """The pool is Serve's to stop."""
@@ -135,22 +131,31 @@ class PoolEngine:
 
     async def _call(self, method: DeploymentHandle[Any], *arguments: object) -> Any:
         response: Any = method.remote(*arguments)
-        self._num_open += bool(arguments)
-        try:
+        with self._awaiting(response):
             return _value(await response)
-        except _HANDLE_ERRORS as error:
-            raise self._translate(error) from None
-        except asyncio.CancelledError:
-            response.cancel()
-            raise
+
+    @contextmanager
+    def _awaiting(self, response: Any) -> Iterator[None]:
+        self._open.add(response)
+        try:
+            yield
+        except (*_HANDLE_ERRORS, asyncio.CancelledError, GeneratorExit) as error:
+            task = asyncio.current_task()
+            if isinstance(error, GeneratorExit) or (task and task.cancelling()):
+                response.cancel()
+                raise
+            raise self._cold() if response.cancelled() else self._translate(error) from None
         finally:
-            self._num_open -= bool(arguments)
+            self._open.discard(response)
 
     def _require_replica(self) -> None:
         if not self._count_replicas():
-            raise EngineError(f"the {self._role} pool has no replica", 503, code=POOL_COLD)
+            raise self._cold()
 
-    def _translate(self, error: Exception) -> EngineError:
+    def _cold(self) -> EngineError:
+        return EngineError(f"the {self._role} pool has no replica", 503, code=POOL_COLD)
+
+    def _translate(self, error: BaseException) -> EngineError:
         if isinstance(error, BackPressureError):
             return EngineError(f"the {self._role} pool's queue is full: retry shortly", 429)
         return EngineError(

@@ -70,6 +70,11 @@ def by_grpc(handle: "DeploymentHandle[Any]", **options: Any) -> "DeploymentHandl
     return handle.options(_by_reference=False, **options)
 
 
+def waits_for_replica(response: Any) -> bool:
+    """Whether a handle's call is still unassigned. This can go once a response says so."""
+    return not response._replica_result_future.done()
+
+
 def raw_request_info(headers: Mapping[str, str]) -> Any:
     """This can go once `ray.serve.llm` exports the class."""
     from ray.llm._internal.serve.core.protocol import RawRequestInfo
