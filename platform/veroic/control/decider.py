@@ -96,8 +96,10 @@ class Decider:
 
     def judge(self, stream: Stream, evidence: Evidence) -> Assessment:
         risk = self.bundle.memory.update(stream, evidence.log_odds, evidence.checks)
-        actor = self.bundle.actor
-        worth = actor(self.actor_inputs(evidence, risk)) if actor else evidence.gain(risk)
+        actor, worth = self.bundle.actor, evidence.gain(risk)
+        # A correction reorders drafts. Its noise must not lift one that has nothing to gain.
+        if actor and (worth > 0 or not actor.residual):
+            worth = actor(self.actor_inputs(evidence, risk))
         return Assessment(risk, worth, evidence)
 
     def assess(
