@@ -2,15 +2,26 @@ PYTHON ?= python3
 BIN := .venv/bin
 TEST_MODELS := HuggingFaceTB/SmolLM2-135M-Instruct HuggingFaceTB/SmolLM2-360M-Instruct
 
-.PHONY: setup serve test lint pin
+.PHONY: setup serve test test-ray test-rest lint pin
 
 setup: .venv/.models
 
 serve: setup
 	$(BIN)/veroic serve $(ARGS)
 
+# The tests on Ray mostly wait, so they run beside the others.
 test: setup
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(MAKE) --jobs=2 --keep-going --output-sync test-ray test-rest
+endif
+
+test-ray:
+	$(BIN)/pytest -m ray
+
+test-rest:
+	$(BIN)/pytest -m 'not ray'
 
 lint: setup
 	$(BIN)/ruff check .
