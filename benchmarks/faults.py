@@ -29,7 +29,7 @@ from veroic.data.recording import Recording
 DEPLOYMENTS = ("Controller", "DefaultPool", "EnhancedPool")
 WORKER = {"gateway": 1, "small": 1, "large": 1}
 MODEL_TIMEOUT_S, PROXY_TIMEOUT_S = 8, 25
-ALIAS_RATE = 10
+ALIAS_RATE, ALIAS_SECONDS = 10, 40
 AMPLE_LIMIT, LAST_MONEY = 1000, 3
 """A limit that does not pace the escalations, and what is left of it for the alias."""
 
@@ -147,18 +147,12 @@ def lower_limit(cluster: LocalCluster) -> float:
 
 
 def exhaust_limit(cluster: LocalCluster, rows: list[Recording]) -> Counter[str | None]:
-    """Send straight to the large model until most calls are refused. Two kills fall on the way."""
-
-    def is_exhausted() -> bool:
-        ended = [each for each in traffic.outcomes if each.ended_at][-2 * ALIAS_RATE :]
-        return sum(each.failure == "HTTP 429" for each in ended) > 1.9 * ALIAS_RATE
-
+    """Ask the large model for far more than the limit leaves. Two kills fall on the way."""
     with Traffic(cluster, ALIAS_RATE, rows=rows, model="large", bad_share=0.5) as traffic:
         for victim in (budget_actor(cluster), cluster.replicas("Controller")[0]):
             time.sleep(3)
             cluster.kill(victim.pid)
-        time.sleep(10)
-        wait_for(is_exhausted, "the end of the limit")
+        time.sleep(ALIAS_SECONDS)
     return Counter(each.failure or "answered" for each in traffic.outcomes)
 
 

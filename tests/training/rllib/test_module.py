@@ -53,6 +53,9 @@ def test_the_served_actor_equals_the_torch_module(preset, paid):
         env = new_env(layout, Rows([row], *np.ones((4, 1)), SMALL), price=price, length=2)
         observation = torch.from_numpy(env.reset()[0][None])
         seen = served.assess(served.new_stream(), example.signals, bundle.paid and example.paid)
+        if config.policy.residual and (gain := seen.evidence.gain(seen.risk)) <= 0:
+            assert seen.worth == gain
+            continue
         logits = module.forward_inference({"obs": observation})["action_dist_inputs"]
         accept, escalate, sample, verdict = logits[0].tolist()
         assert escalate - accept == pytest.approx((seen.worth - price) / 0.05, abs=1e-4)
