@@ -139,12 +139,16 @@ class PoolEngine:
         self._open.add(response)
         try:
             yield
-        except (*_HANDLE_ERRORS, asyncio.CancelledError, GeneratorExit) as error:
-            task = asyncio.current_task()
-            if isinstance(error, GeneratorExit) or (task and task.cancelling()):
-                response.cancel()
-                raise
+        except _HANDLE_ERRORS as error:
             raise self._cold() if response.cancelled() else self._translate(error) from None
+        except (asyncio.CancelledError, GeneratorExit) as error:
+            # On a hang-up Serve cancels the call itself. Only `ready` marks the response.
+            task = asyncio.current_task()
+            is_leaving = isinstance(error, GeneratorExit) or (task and task.cancelling())
+            if response.cancelled() and not is_leaving:
+                raise self._cold() from None
+            response.cancel()
+            raise
         finally:
             self._open.discard(response)
 
@@ -155,7 +159,7 @@ class PoolEngine:
     def _cold(self) -> EngineError:
         return EngineError(f"the {self._role} pool has no replica", 503, code=POOL_COLD)
 
-    def _translate(self, error: BaseException) -> EngineError:
+    def _translate(self, error: Exception) -> EngineError:
         if isinstance(error, BackPressureError):
             return EngineError(f"the {self._role} pool's queue is full: retry shortly", 429)
         return EngineError(
