@@ -1,9 +1,7 @@
 """The application's settings: the `args` of a Serve config file."""
 
 import hashlib
-import os
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -14,6 +12,7 @@ from veroic.control.limit import Period
 from veroic.control.policy import Routing
 from veroic.data.recorder import DEFAULT_MAX_BYTES
 from veroic.engines.config import MAX_CHOICES, Engines, Role
+from veroic.environment import state_home
 from veroic.errors import VeroicError
 from veroic.settings import Settings
 from veroic.signals.signal_set import SignalSettings
@@ -246,7 +245,4 @@ class GatewaySettings(Engines):
         if self.state:
             return storage.absolute(self.state)
         names = [(engine.source, engine.model) for engine in (self.default, self.enhanced)]
-        home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-        return str(
-            home / "veroic" / f"{port}-{hashlib.sha256(repr(names).encode()).hexdigest()[:12]}"
-        )
+        return str(state_home() / f"{port}-{hashlib.sha256(repr(names).encode()).hexdigest()[:12]}")
