@@ -3,7 +3,10 @@
 import asyncio
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,7 +17,10 @@ from tests.support.gateway import ADMIN_KEY
 from tests.support.in_process import in_process
 from tests.support.upstream import Reply
 from veroic import ApiError, Veroic
+from veroic.cascade import models
 from veroic.control.bundle import save_bundle
+from veroic.coordinator import health
+from veroic.coordinator.sync_protocol import Bid
 from veroic.errors import VeroicError
 from veroic.training.config import load_config
 from veroic.training.dataset import from_rows
@@ -260,3 +266,32 @@ async def test_a_bound_that_the_server_ignores_cannot_pass_the_limit(settings, l
         reply = await veroic.chat(ask("hi", model="big", **{field: 50}))
     assert reply["usage"]["completion_tokens"] == 50
     assert sum(billing.bills) <= 0.01
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_wait_for_held_money_is_not_the_models_time(small, large, monkeypatch, stream):
+    monkeypatch.setattr(models, "PATIENCE_SECONDS", 2.0)
+    monkeypatch.setattr(health, "FIRST_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(health, "BLIP_SECONDS", 0)
+    engines = small, {"source": large.url, "price": PRICE}
+    options = {"aliases": {"big": "enhanced"}, "timeouts": {"enhanced_seconds": 1}}
+    with in_process(*engines, limit="1/month", **options) as gateway, ThreadPoolExecutor() as pool:
+        coordinator, request = gateway.budget.budget, ask("hi", model="big", stream=stream)
+        asyncio.run(coordinator.hold("an open call", "default", Bid(0.1, 1, 1)))
+        send = partial(gateway.http.post, "/v1/chat/completions", json=request)
+
+        refused = [pool.submit(send) for _ in range(3)]
+        while not all(each.done() for each in refused):
+            assert gateway.status()["pools"]["enhanced"]["failure"] is None
+            time.sleep(0.05)
+        for reply in (each.result() for each in refused):
+            assert (reply.status_code, reply.json()["error"]["code"]) == (429, "limit_reached")
+        assert not large.calls
+
+        # The model has its whole time once the money is there, and no more.
+        monkeypatch.setattr(models, "PATIENCE_SECONDS", 30.0)
+        large.script(Reply(), Reply(delay=30))
+        late = [pool.submit(send) for _ in range(2)]
+        time.sleep(1.2)
+        coordinator._spending.pay("an open call", "default", 0.0)
+        assert sorted(each.result().status_code for each in late) == [200, 504]

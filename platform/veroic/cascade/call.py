@@ -2,9 +2,10 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager, nullcontext, suppress
 
+from veroic.cascade.meter import Meter
 from veroic.cascade.steps import Step
 from veroic.coordinator.health import ModelWatch
 from veroic.engines.assembler import StreamAssembler
@@ -25,12 +26,14 @@ class Call:
         timeout_s: float,
         watch: ModelWatch,
         assembler: StreamAssembler | None = None,
+        meter: Meter | None = None,
     ) -> None:
         self._engine, self._request, self._headers = engine, request, step.headers
         self._step = step
         self._timeout_s = timeout_s
         self._watch = watch
         self._task: asyncio.Task[Completion] | None = None
+        self._meter, self._num_pauses = meter, 0
         self.assembler = assembler
         self.completion: Completion | None = None
         """The whole reply, once `hold` or `deltas` has seen the end."""
@@ -86,6 +89,24 @@ class Call:
         if self._task:
             self._task.cancel()
 
+    @contextmanager
+    def _paused(self) -> Iterator[None]:
+        """For a wait that is not the model's, so neither its time limit nor its health counts it.
+
+        A wait that fails ends the call. An effort engine's waits can overlap.
+        """
+        clock = asyncio.get_running_loop().time
+        self._num_pauses += 1
+        if (deadline := self._limit.when()) is not None:
+            self._seconds_left = deadline - clock()
+            self._limit.reschedule(None)
+            self._watch.end(self, None)
+        yield
+        self._num_pauses -= 1
+        if not self._num_pauses:
+            self._limit.reschedule(clock() + self._seconds_left)
+            self._began_at = self._watch.begin(self)
+
     async def _news(self) -> None:
         await self._has_news.wait()
         self._has_news.clear()
@@ -96,15 +117,17 @@ class Call:
         self._has_news.set()
 
     async def _read(self) -> Completion:
-        failure, began_at = None, self._watch.begin(self)
+        failure, self._began_at = None, self._watch.begin(self)
+        if self._meter:
+            self._meter.pause = self._paused
         try:
-            async with asyncio.timeout(self._timeout_s) as limit:
+            async with asyncio.timeout(self._timeout_s) as self._limit:
                 if self.assembler:
-                    completion = await self._read_stream(self.assembler, limit, began_at)
+                    completion = await self._read_stream(self.assembler)
                 else:
                     reply = await self._engine.complete(self._request, self._headers)
                     completion = parse_completion(reply)
-                    self._watch.hear(began_at)
+                    self._watch.hear(self._began_at)
             self._step.completion = completion
             self._step.end()
             return completion
@@ -120,21 +143,21 @@ class Call:
         finally:
             self._step.cut()
             self._watch.end(self, failure)
+            if self._meter:
+                self._meter.pause = nullcontext  # A cycle would keep the request in memory.
 
-    async def _read_stream(
-        self, assembler: StreamAssembler, limit: asyncio.Timeout, waiting_since: float | None
-    ) -> Completion:
-        loop, has_begun = asyncio.get_running_loop(), False
+    async def _read_stream(self, assembler: StreamAssembler) -> Completion:
+        loop, has_begun, was_heard = asyncio.get_running_loop(), False, False
         try:
             async with aclosing(self._engine.stream(self._request, self._headers)) as stream:
                 async for events in stream:
                     has_begun = True
-                    limit.reschedule(loop.time() + self._timeout_s)
+                    self._limit.reschedule(loop.time() + self._timeout_s)
                     assembler.feed(events)
                     self._has_news.set()
                     if assembler.has_output:
-                        self._watch.hear(waiting_since)
-                        waiting_since = None
+                        self._watch.hear(None if was_heard else self._began_at)
+                        was_heard = True
         except EngineError as error:
             error.worked |= has_begun
             raise

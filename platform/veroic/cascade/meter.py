@@ -4,8 +4,8 @@ import asyncio
 import math
 import random
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -80,6 +80,8 @@ class Meter:
     tenant: str
     patience_seconds: float
     """How long a call may wait for money that open calls hold."""
+    pause: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Stops the caller's clock while money is set aside."""
 
     cost: float = 0.0
     tokens: Tokens = field(default_factory=Tokens)
@@ -187,13 +189,14 @@ class Meter:
         lengths = (MIN_ANSWER_TOKENS, own or AMPLE_ANSWER_TOKENS, most)
         bid = Bid(*(fixed + rate * min(length, most, 1e12) for length in lengths))
         deadline = time.monotonic() + self.patience_seconds
-        while True:
-            key, held = await self.coordinator.hold(self.tenant, bid)
-            if not isinstance(held, Denial):
-                return key, held, most if held >= bid.most else int((held - fixed) / rate)
-            if held.cause != "busy" or time.monotonic() > deadline:
-                raise _denied(held)
-            await asyncio.sleep(RETRY_SECONDS * random.uniform(0.5, 1.5))
+        with self.pause():
+            while True:
+                key, held = await self.coordinator.hold(self.tenant, bid)
+                if not isinstance(held, Denial):
+                    return key, held, most if held >= bid.most else int((held - fixed) / rate)
+                if held.cause != "busy" or time.monotonic() > deadline:
+                    raise _denied(held)
+                await asyncio.sleep(RETRY_SECONDS * random.uniform(0.5, 1.5))
 
 
 def _attempts(reading: _Reading) -> Iterator[bool]:

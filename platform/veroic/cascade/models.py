@@ -92,6 +92,7 @@ class Models:
             timeouts.enhanced_seconds if role == "enhanced" else timeouts.default_seconds,
             self.watches[role],
             StreamAssembler(keep_logprobs=chat.wants_logprobs) if turn.is_streamed else None,
+            None if role == "default" else turn.meter,
         )
 
     async def buy(self, turn: Turn, signal: str, samples: range) -> None:
