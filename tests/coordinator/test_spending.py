@@ -146,6 +146,20 @@ async def test_most_calls_wait_for_no_write_and_none_is_made_on_a_full_disk(tmp_
     assert "No space" in spending.fault
 
 
+@pytest.mark.parametrize(("per_second", "most_lost"), [(1, 2), (100, 10)])
+async def test_a_crash_loses_little_of_a_large_limit_and_writes_stay_rare(
+    tmp_path, clock, per_second, most_lost
+):
+    limit = {GATEWAY: "1000/month"}
+    crashed = start(tmp_path, **limit)
+    for number in range(200):
+        clock.return_value += 1 / per_second
+        await crashed.hold(str(number), "b", Bid(0.5, 0.5, 0.5))
+        crashed.pay(str(number), "b", 0.01)
+    assert len(list(tmp_path.rglob("*.json"))) <= 10
+    assert 2 <= 1000 - start(tmp_path, **limit).limit(GATEWAY, NOON).left <= 2.5 + most_lost
+
+
 async def test_an_object_store_gets_one_file_system_and_a_pause_between_writes(tmp_path):
     uri = tmp_path.as_uri()
     assert storage.resolve(f"{uri}/a.json")[0] is storage.resolve(f"{uri}/b.json")[0]

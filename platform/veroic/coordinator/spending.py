@@ -8,6 +8,7 @@ claim names its open calls, which the next process settles when their payments r
 """
 
 import asyncio
+import math
 import time
 from collections.abc import Mapping
 
@@ -20,6 +21,7 @@ from veroic.errors import VeroicError
 __all__ = ["GATEWAY", "Spending"]
 
 HEADROOM_SHARE = 0.01
+"""The most of a limit that is claimed ahead. Light traffic claims what it has lately asked for."""
 SHARES = 4
 """Beyond what it needs, a call gets one of this many shares of what is free, and of one more for
 each open call."""
@@ -44,6 +46,8 @@ class Spending:
         self._holds: dict[str, Hold] = {}
         self._denied: dict[str, tuple[float, float]] = {}
         self._held_at = self._read_at = self._written_at = 0.0
+        self._recent = 0.0
+        """The sum of the holds, each fading over `IDLE_SECONDS`."""
         self._charged: Amounts = {}
         """By this process, with each open call at its worst case."""
         self._secured: Amounts = {}
@@ -106,7 +110,9 @@ class Spending:
                     offer = self._offer(tenant, bid)
                 if isinstance(offer, Denial):
                     return offer
-                self._held_at = now = time.time()
+                now = time.time()
+                kept = math.exp(min(self._held_at - now, 0.0) / IDLE_SECONDS)
+                self._held_at, self._recent = now, kept * self._recent + offer
                 self._holds[key] = hold = Hold(tenant, _day(now), offer, now)
                 self._charge(tenant, hold.day, offer)
                 if not self._is_secured(hold):
@@ -170,7 +176,7 @@ class Spending:
         day, wanted = _day(now), _copy(self._secured)
         for scope in (GATEWAY, tenant):
             if limit := self.limit(scope, now):
-                headroom = min(limit.amount * HEADROOM_SHARE, limit.left / SHARES)
+                headroom = min(self._recent, limit.amount * HEADROOM_SHARE, limit.left / SHARES)
                 wanted[scope] = {day: self._charged[scope][day] + headroom}
         await self._write(wanted)
         await self._reread()
