@@ -138,7 +138,7 @@ class GatewaySettings(Engines):
     """Unset, twice the budget in force."""
     limit: OptionalLimit = None
     burst: Burst = 10
-    fallback: Literal["capped", "always"] = "capped"
+    fallback: Literal["budget", "always"] = "budget"
     """Whether the large model stands in for a failed draft within `budget` and `spend`."""
     signals: SignalSettings = SignalSettings()
     logprobs: bool = True

@@ -23,6 +23,7 @@ def serve(
     ] = None,
     default_model: ModelName = None,
     enhanced_model: ModelName = None,
+    verifier_model: ModelName = None,
     bundle: Annotated[
         str | None, Option(metavar="DIR", help="From `veroic train`, or `none`.")
     ] = None,
@@ -46,8 +47,8 @@ def serve(
         float | None, Option(help="The most credits that are saved up.", show_default="10")
     ] = None,
     fallback: Annotated[
-        Literal["capped", "always"] | None,
-        Option(help="`always` fails over outside --budget and --spend.", show_default="capped"),
+        Literal["budget", "always"] | None,
+        Option(help="`always` fails over outside --budget and --spend.", show_default="budget"),
     ] = None,
     replicas: Annotated[
         str | None, Option(metavar="N|MIN:MAX", help="Of the Controller.", show_default="1")
@@ -88,6 +89,7 @@ def serve(
         "verifier.source": verifier,
         "default.model": default_model,
         "enhanced.model": enhanced_model,
+        "verifier.model": verifier_model,
         "bundle": bundle if bundle in (None, "none") else absolute(str(bundle)),
         "budget": budget,
         "spend": spend,
