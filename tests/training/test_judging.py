@@ -12,7 +12,7 @@ from veroic.cli.judging import JudgeChoice
 from veroic.cli.main import app
 from veroic.data.labels import label_rows
 from veroic.data.recordings import read_recordings, write_parquet
-from veroic.engines.config import EngineSettings
+from veroic.engines.config import DEFAULT_PAIR, EngineSettings
 from veroic.engines.judge import judge_prompt
 from veroic.errors import VeroicError
 from veroic.evaluation.description import describe, warnings_for
@@ -201,3 +201,17 @@ def test_a_real_model_judges(folder):
     label, swapped = label_rows(read_recordings(str(folder), judge=model))
     assert label.source == "judge"
     assert label.default == pytest.approx(swapped.enhanced, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_trusted"),
+    [
+        *[(DEFAULT_PAIR[1], False), ("llama3.2:3b", False), ("smollm2-360m", False)],
+        *[("Qwen3-30B-A3B", True), ("Mixtral-8x7B", True), ("gpt-4.1-1m", True)],
+    ],
+)
+def test_a_small_model_judges_only_where_it_is_named(judge, folder, capsys, name, is_trusted):
+    save(folder, [prose()])
+    JudgeChoice.of(None, None, EngineSettings(source=judge.url, model=name)).run([str(folder)])
+    assert ("too small to judge" not in capsys.readouterr().err) == bool(judge.calls) == is_trusted
+    assert grade(folder, "--judge", judge.url, "--judge-model", name)[0] == [(0, 1)]

@@ -1,5 +1,6 @@
 """The `--judge` step that several commands share."""
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,11 @@ from veroic.training.judging import Judging
 
 if TYPE_CHECKING:
     from veroic.training.dataset import Dataset
+
+
+MIN_DEFAULT_JUDGE_BILLIONS = 7
+"""A model of 1.7B gave labels no better than chance, and no label is better than those."""
+_SIZE = re.compile(r"(?<![\d.])(?:(\d++(?:\.\d++)?)b|(\d{3})m)(?![a-z\d])", re.IGNORECASE)
 
 
 @dataclass(slots=True, frozen=True)
@@ -49,6 +55,8 @@ class JudgeChoice:
         try:
             role: Role = "judge" if self.is_named else "enhanced"
             judging = Judging(recordings, self.engine, role, timeout_s=timeout_s)
+            if judging.num_calls and not self.is_named and _is_small(str(judging.model)):
+                raise VeroicError(f"{judging.model} is too small to judge; give --judge ENGINE")
             if judging.num_calls:
                 _buy(judging)
         except VeroicError as error:
@@ -62,6 +70,12 @@ class JudgeChoice:
 def say_unlabelled(dataset: "Dataset") -> None:
     if num_prose := sum(example.label.needs_judge for example in dataset.examples):
         _say(f"{num_prose} rows of prose have no label; --judge ENGINE compares their answers")
+
+
+def _is_small(model: str) -> bool:
+    """By the size in its name, where that has one."""
+    sizes = [float(b or 0) for b, _ in _SIZE.findall(model)]
+    return bool(sizes) and max(sizes) < MIN_DEFAULT_JUDGE_BILLIONS
 
 
 def _buy(judging: Judging) -> None:

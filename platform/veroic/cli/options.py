@@ -24,7 +24,7 @@ JudgeEngine = Annotated[
     Option(
         metavar="ENGINE",
         help="A model to compare prose answers, or `none`. Its key goes in VEROIC_JUDGE_API_KEY.",
-        show_default="the large model if the command has one, else saved verdicts",
+        show_default="the command's large model if it is 7B or more, else saved verdicts",
     ),
 ]
 

@@ -95,7 +95,7 @@ def collect(
         + (f", {len(logged)} with the large model's logged answer" if logged else "")
     )
     if judging.engine:
-        console.print("Then a judge compares the answers that are prose, in two calls for each row")
+        console.print("A judge may then compare the answers that are prose, in two calls a row")
     for line in unread.describe():
         console.print(line)
     with progress_bar("Collecting") as show:
