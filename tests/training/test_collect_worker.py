@@ -62,6 +62,17 @@ async def test_a_busy_server_is_waited_for(collect, large):
 
 
 @pytest.mark.parametrize(
+    "reply",
+    [Reply(status=402), Reply(status=429, headers={"retry-after": str(20 * 24 * 3600)})],
+    ids=["empty account", "limit reached"],
+)
+async def test_what_waiting_cannot_mend_is_not_waited_for(collect, large, reply):
+    large.reply = reply
+    (failure,) = (await collect(timeout_s=3, retries=0)).failures
+    assert len(large.calls) == 1 and not failure.is_refusal
+
+
+@pytest.mark.parametrize(
     ("reply", "num_calls", "is_refusal"),
     [(Reply(status=400, error=OVERFLOW), 1, True), (Reply(status=500), 3, False)],
 )

@@ -20,7 +20,7 @@ NOT_RECORDED = "not_recorded"
 """The code of a replay engine's 404."""
 
 _MAX_MESSAGE_CHARS = 2000
-_SECONDS = re.compile(r"\d{1,6}(\.\d+)?", re.ASCII)
+_SECONDS = re.compile(r"\d{1,9}(\.\d+)?", re.ASCII)
 
 # The wordings of vLLM, OpenAI, SGLang, llama.cpp, TGI, Anthropic, Gemini, Bedrock and xAI.
 _OVERFLOW = re.compile(

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from veroic.engines.faults import UNREACHABLE
+from veroic.engines.faults import OUT_OF_QUOTA, UNREACHABLE
 from veroic.engines.protocol import EngineError
 
 T = TypeVar("T")
@@ -28,7 +28,8 @@ async def patiently(call: Callable[[], Awaitable[T]], timeout_s: float, retries:
                 f"no answer in {timeout_s:g} s; `collect` waits longer with --timeout", 504
             ) from None
         except EngineError as error:
-            if error.status in _BUSY and error.code != UNREACHABLE:
+            is_lasting = error.code in (UNREACHABLE, OUT_OF_QUOTA) or error.retry_after > timeout_s
+            if error.status in _BUSY and not is_lasting:
                 if time.monotonic() > deadline:
                     raise
             elif is_refusal(error) or next(num_faults) >= retries:
