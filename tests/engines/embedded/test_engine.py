@@ -8,6 +8,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from tests.engines.calls import ask, both_ways, complete, failure, streamed, until
 from tests.support.upstream import tool_call
+from veroic.engines.adapter import AdaptedEngine
 from veroic.engines.build import build_engine
 from veroic.engines.config import EngineSettings
 from veroic.engines.embedded.model import Model
@@ -264,6 +265,13 @@ async def test_an_overflow_is_marked(engine, request_):
 async def test_what_it_cannot_honour_is_a_400(engine, steps, fields, param):
     error = await failure(complete(engine, ask() | fields))
     assert (error.status, error.param, error.worked, steps) == (400, param, False, [])
+
+
+async def test_hints_that_agents_send_are_dropped_by_the_adapter(engine):
+    adapted = AdaptedEngine(engine, EngineSettings(source="model"), "default")
+    await complete(adapted, ask(reasoning_effort="high", verbosity="low", max_tokens=1))
+    assert adapted.adaptations == ["drop reasoning_effort", "drop verbosity"]
+    assert (await failure(complete(adapted, ask(no_such_field=1)))).param == "no_such_field"
 
 
 async def test_a_remote_schema_is_not_fetched(engine, upstream):

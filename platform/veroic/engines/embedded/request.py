@@ -121,7 +121,8 @@ def parse_request(body: Json) -> Request:
     fields: dict[str, Any] = {k: v for k, v in without(body, *_IGNORED).items() if v is not None}
     for name in fields:
         if name not in Request.__struct_fields__:
-            raise refusal(f"the embedded engine cannot honour `{name}`: leave it out", name)
+            # In words by which `remedies` knows to drop a mere hint, such as `reasoning_effort`.
+            raise refusal(f"the model's engine does not support `{name}`: leave it out", name)
     try:
         request = msgspec.convert(fields, Request, str_keys=True)
     except msgspec.ValidationError as error:
