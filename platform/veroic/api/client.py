@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from veroic.environment import ADMIN_KEY_VARIABLE, DEFAULT_URL, KEY_VARIABLE
+from veroic.environment import ADMIN_KEY_VARIABLE, DEFAULT_URL, KEY_VARIABLE, base_url
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
 
@@ -25,7 +25,7 @@ class Client:
     """Keys come from the environment, so that they stay out of process lists and job records."""
 
     def __init__(self, url: str = DEFAULT_URL) -> None:
-        self._url = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/v1")
+        self._url = base_url(url)
 
     def is_healthy(self) -> bool:
         try:

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from veroic.engines.config import DEFAULT_PAIR, Engines, EngineSettings, Role
-from veroic.environment import ADMIN_KEY_VARIABLE
+from veroic.environment import ADMIN_KEY_VARIABLE, base_url
 from veroic.errors import VeroicError
 
 
@@ -67,5 +67,4 @@ def pool_engine(url: str, role: Role) -> dict[str, str | None]:
     """Engine settings for a pool of the Veroic at `url`."""
     if not os.environ.get(ADMIN_KEY_VARIABLE):
         raise VeroicError(f"--url needs the admin key of that Veroic in {ADMIN_KEY_VARIABLE}")
-    pool = f"{url.rstrip('/').removesuffix('/v1')}/pools/{role}/v1"
-    return {"source": pool, "api_key_env": ADMIN_KEY_VARIABLE}
+    return {"source": f"{base_url(url)}/pools/{role}/v1", "api_key_env": ADMIN_KEY_VARIABLE}
