@@ -4,6 +4,8 @@ import typing
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import msgspec
+
 from veroic.api.access import RawHeaders
 from veroic.cascade.events import Delta, Done
 from veroic.cascade.request import ChatRequest
@@ -13,6 +15,19 @@ from veroic.engines.protocol import ApiError
 from veroic.text.chat import Json
 
 SSE_COMMENT = b": keep-alive\n\n"
+
+
+def named_event(kind: str, fields: Json) -> bytes:
+    """A server-sent event whose name is also its `type`."""
+    data = msgspec.json.encode({"type": kind, **fields})
+    return b"event: %b\ndata: %b\n\n" % (kind.encode(), data)
+
+
+def function_of(call: Json) -> tuple[str, object]:
+    """The name and the arguments of a tool call, or of a piece of one, in any shape."""
+    function = call.get("function")
+    function = function if isinstance(function, dict) else {}
+    return str(function.get("name") or ""), function.get("arguments")
 
 
 class Reply(typing.Protocol):

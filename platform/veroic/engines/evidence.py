@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -77,10 +78,8 @@ async def verify(
         if error.code != NOT_RECORDED:
             raise
         return None, Usage()
-    masses = {"yes": 0.0, "no": 0.0}
-    for token, logprob in first_token_options(completion) or [(completion.drafts[0].text, 0.0)]:
-        if word := _VERDICT.match(token):
-            masses[word[1].lower()] += math.exp(min(logprob, 0.0))
+    options = first_token_options(completion) or [(completion.drafts[0].text, 0.0)]
+    masses = word_masses(options, _VERDICT)
     total = sum(masses.values())
     return masses["yes"] / total if total else None, completion.usage
 
@@ -92,8 +91,8 @@ def verifier_messages(request: Json, draft: Draft) -> list[Json]:
         if isinstance(turn, dict)
     )
     prompt = _VERIFIER_PROMPT.format(
-        conversation=_shorten("\n".join(turns)),
-        answer=_shorten(visible_text(answer_text(draft)).strip()),
+        conversation=shorten("\n".join(turns), _MAX_VERIFIED_CHARS),
+        answer=shorten(visible_text(answer_text(draft)).strip(), _MAX_VERIFIED_CHARS),
     )
     return [{"role": "user", "content": prompt}]
 
@@ -106,12 +105,21 @@ def answer_text(draft: Draft) -> str:
     return "\n".join(json.dumps(call, sort_keys=True) for call in calls)
 
 
-def _shorten(text: str) -> str:
+def shorten(text: str, max_chars: int) -> str:
     """The start and, for the most part, the end: where the question and the answer are."""
-    if len(text) <= _MAX_VERIFIED_CHARS:
+    if len(text) <= max_chars:
         return text
-    head = _MAX_VERIFIED_CHARS // 4
-    return f"{text[:head]}\n[...]\n{text[head - _MAX_VERIFIED_CHARS :]}"
+    head = max_chars // 4
+    return f"{text[:head]}\n[...]\n{text[head - max_chars :]}"
+
+
+def word_masses(options: list[tuple[str, float]], pattern: re.Pattern[str]) -> dict[str, float]:
+    """The chance of each word that the pattern's group finds at the start of a token."""
+    masses: dict[str, float] = defaultdict(float)
+    for token, logprob in options:
+        if word := pattern.match(token):
+            masses[word[1].lower()] += math.exp(min(logprob, 0.0))
+    return masses
 
 
 def first_token_options(completion: Completion) -> list[tuple[str, float]]:

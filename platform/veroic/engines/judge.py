@@ -5,12 +5,10 @@ them. A row is shown in both orders, and an answer's score is its mean over the 
 """
 
 import json
-import math
 import re
-from collections import defaultdict
 
 from veroic.data.recording import Recording
-from veroic.engines.evidence import first_token_options
+from veroic.engines.evidence import first_token_options, shorten, word_masses
 from veroic.engines.protocol import Engine, EngineError
 from veroic.engines.replies import Completion, parse_completion
 from veroic.text.answers import visible_text
@@ -39,7 +37,7 @@ _SCORES = {
     "neither": (0.0, 0.0),
 }
 _WORDS = "|".join(_SCORES)
-_TOKEN = re.compile(rf"[\s*\"Ġ▁]*({_WORDS})", re.IGNORECASE | re.ASCII)
+_TOKEN = re.compile(rf"[\s*\"Ġ▁]*({_WORDS})\Z", re.IGNORECASE | re.ASCII)
 _ALONE = re.compile(rf"\W*(?:\w+:\W*)?({_WORDS})(?:[ _]answer)?\W*", re.IGNORECASE | re.ASCII)
 _MENTION = re.compile(rf"\b({_WORDS})(?:\b|_)", re.IGNORECASE | re.ASCII)
 # The openings of chat templates' own tokens, such as <|im_end|>, </s> and [INST].
@@ -83,7 +81,7 @@ def judge_prompt(row: Recording, first: Route, max_chars: int = MAX_PART_CHARS) 
         references = row.reference if isinstance(row.reference, list) else [row.reference]
         parts["reference answer"] = "\n\n".join(map(str, references))
     parts["first answer"], parts["second answer"] = answers[:: 1 if first == "default" else -1]
-    fields = (f"{name}: {_quoted(_shorten(text, max_chars))}" for name, text in parts.items())
+    fields = (f"{name}: {_quoted(shorten(text, max_chars))}" for name, text in parts.items())
     return "\n\n".join([_RULES, *fields, _QUESTION])
 
 
@@ -95,11 +93,8 @@ def read_scores(completion: Completion) -> tuple[float, float] | None:
     """
     draft = completion.drafts[0]
     text = visible_text(draft.text).strip()
-    masses: dict[str, float] = defaultdict(float)
-    if text and text == draft.text.strip():
-        for token, logprob in first_token_options(completion):
-            if word := _TOKEN.fullmatch(token):
-                masses[word[1].lower()] += math.exp(min(logprob, 0.0))
+    opens_reply = text and text == draft.text.strip()
+    masses = word_masses(first_token_options(completion) if opens_reply else [], _TOKEN)
     is_one_word = _ALONE.fullmatch(text) and sum(masses.values()) > 0.5
     if not is_one_word and not draft.is_cut_off and (choice := _stated_choice(text)):
         return _SCORES[choice]
@@ -122,11 +117,6 @@ def _turn(message: Json) -> str:
     calls = message.get("tool_calls")
     called = f"\n{json.dumps(calls, ensure_ascii=False)}" if calls else ""
     return f"{message.get('role')}: {content_text(message.get('content'))}{called}"
-
-
-def _shorten(text: str, max_chars: int) -> str:
-    half = max_chars // 2
-    return text if len(text) <= max_chars else f"{text[:half]}\n[...]\n{text[-half:]}"
 
 
 def _quoted(text: str) -> str:

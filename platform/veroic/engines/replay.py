@@ -22,7 +22,6 @@ from veroic.errors import VeroicError
 from veroic.signals.types import VERIFIER
 from veroic.text.chat import Json, content_text
 
-_CHARS_PER_TOKEN = 4
 _IMPOSSIBLE = -9999.0
 
 
@@ -159,4 +158,4 @@ def _verdict(score: float) -> Json:
 
 
 def _estimate_tokens(texts: Sequence[str]) -> int:
-    return math.ceil(sum(map(len, texts)) / _CHARS_PER_TOKEN)
+    return math.ceil(text_tokens(*texts))

@@ -12,6 +12,7 @@ import msgspec
 from veroic.api.echo import REASONING_FIELDS, pack, reasoning_of
 from veroic.api.messages.errors import error_body
 from veroic.api.messages.request import shows_thinking
+from veroic.api.protocol import function_of, named_event
 from veroic.cascade.events import Delta, Done
 from veroic.cascade.request import decode_body
 from veroic.cascade.turn import Turn
@@ -28,7 +29,7 @@ _EMPTY: dict[str, Json] = {
 
 
 def _event(kind: str, **fields: object) -> bytes:
-    return b"event: %b\ndata: %b\n\n" % (kind.encode(), _encode({"type": kind, **fields}))
+    return named_event(kind, fields)
 
 
 _PING = _event("ping")
@@ -181,10 +182,8 @@ def _sign(message: Json) -> str:
 
 
 def _tool_use(call: Json) -> Json:
-    function = call.get("function")
-    function = function if isinstance(function, dict) else {}
-    block = {"type": "tool_use", "id": call["id"], "name": str(function.get("name") or "")}
-    return block | {"input": _input(function.get("arguments"))}
+    name, arguments = function_of(call)
+    return {"type": "tool_use", "id": call["id"], "name": name, "input": _input(arguments)}
 
 
 def _input(arguments: object) -> Json:

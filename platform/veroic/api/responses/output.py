@@ -3,6 +3,7 @@
 import msgspec
 
 from veroic.api.echo import REASONING_FIELDS, pack, reasoning_of
+from veroic.api.protocol import function_of, named_event
 from veroic.text.chat import Json, content_text
 
 _encode = msgspec.json.Encoder().encode
@@ -39,8 +40,7 @@ class Output:
 
     def emit(self, name: str, fields: Json) -> None:
         if self._is_streamed:
-            event = _encode({"type": name, "sequence_number": self._num_events, **fields})
-            self._events.append(b"event: %b\ndata: %b\n\n" % (name.encode(), event))
+            self._events.append(named_event(name, {"sequence_number": self._num_events, **fields}))
             self._num_events += 1
 
     def take_events(self) -> bytes:
@@ -144,9 +144,7 @@ class Output:
         return {"type": kind, _PARTS[kind][1]: text}
 
     def _write_call(self, key: object, call: Json) -> None:
-        function = call.get("function")
-        function = function if isinstance(function, dict) else {}
-        name = str(function.get("name") or "")
+        name, arguments = function_of(call)
         if key not in self._calls:
             self._close_text("completed")
             call_id = str(call.get("id") or "")
@@ -158,7 +156,7 @@ class Output:
         index, pieces = self._calls[key]
         item = self.items[index]
         item["name"] = item["name"] or name
-        if arguments := function.get("arguments"):
+        if arguments:
             pieces.append(arguments if isinstance(arguments, str) else _encode(arguments).decode())
             event = {"item_id": item["id"], "output_index": index, "delta": pieces[-1]}
             self.emit("response.function_call_arguments.delta", event)
