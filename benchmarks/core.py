@@ -18,7 +18,7 @@ from pathlib import Path
 import typer
 
 from veroic.control.bundle import Bundle, load_bundle
-from veroic.control.decider import Decider
+from veroic.control.decider import Decider, Stream
 from veroic.signals.signal_set import SignalSet
 from veroic.text.chat import Draft, Json
 
@@ -78,7 +78,7 @@ def median_ms(run: Callable[..., object], cases: list[tuple[object, ...]]) -> fl
 def main(data: Path, bundle: str | None = None) -> None:
     signal_set = SignalSet()
     decider = Decider(load_bundle(bundle) if bundle else Bundle.prior())
-    stream = decider.new_stream()
+    stream = Stream()
 
     def decide(request: Json, draft: Draft) -> None:
         assessment = decider.assess(stream, signal_set.measure(request, draft))

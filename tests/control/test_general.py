@@ -8,7 +8,7 @@ import pytest
 from tests.support.drafts import GOOD
 from tests.support.signals import measure
 from veroic.control.bundle import Bundle, load_bundle
-from veroic.control.decider import Decider
+from veroic.control.decider import Decider, Stream
 from veroic.control.replay import Observed, Replay
 from veroic.signals.signal_set import CHECKS
 from veroic.signals.types import PAID_SIGNALS, Signals
@@ -25,7 +25,7 @@ PLAINLY_BAD = [
 
 
 def worth(signals):
-    return DECIDER.assess(DECIDER.new_stream(), signals).worth
+    return DECIDER.assess(Stream(), signals).worth
 
 
 def escalations(drafts, budget, credits=10):

@@ -56,9 +56,6 @@ class Decider:
         for bought in ({}, dict.fromkeys(bundle.paid_signals, (0.5,))):
             self.observe(Signals(), bought)  # Builds the look-up tables ahead of any request.
 
-    def new_stream(self) -> Stream:
-        return Stream()
-
     def new_ledger(
         self,
         *,

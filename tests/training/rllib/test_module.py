@@ -6,7 +6,7 @@ import torch
 
 from tests.support.examples import synthetic
 from veroic.control.bundle import Bundle
-from veroic.control.decider import WAIT_CHARGE, Decider
+from veroic.control.decider import WAIT_CHARGE, Decider, Stream
 from veroic.control.replay import Observed, Replay
 from veroic.control.tariff import SMALL
 from veroic.training.config import load_config
@@ -49,10 +49,10 @@ def test_the_served_actor_equals_the_torch_module(preset, paid):
     before, served = Decider(bundle), Decider(Bundle.from_files(module.export(bundle).to_files()))
     for example in dataset.examples[:30]:
         row = Observed.of(before, example.signals, example.paid)
-        price = before.judge(before.new_stream(), row.free).worth
+        price = before.judge(Stream(), row.free).worth
         env = new_env(layout, Rows([row], *np.ones((4, 1)), SMALL), price=price, length=2)
         observation = torch.from_numpy(env.reset()[0][None])
-        seen = served.assess(served.new_stream(), example.signals, bundle.paid and example.paid)
+        seen = served.assess(Stream(), example.signals, bundle.paid and example.paid)
         if config.policy.residual and (gain := seen.evidence.gain(seen.risk)) <= 0:
             assert seen.worth == gain
             continue
