@@ -20,7 +20,7 @@ from veroic import ApiError, Veroic
 from veroic.cascade import models
 from veroic.control.bundle import save_bundle
 from veroic.coordinator import health
-from veroic.coordinator.sync_protocol import Bid
+from veroic.coordinator.sync_protocol import Bid, new_hold_key
 from veroic.errors import VeroicError
 from veroic.training.config import load_config
 from veroic.training.dataset import from_rows
@@ -277,7 +277,8 @@ def test_a_wait_for_held_money_is_not_the_models_time(small, large, monkeypatch,
     options = {"aliases": {"big": "enhanced"}, "timeouts": {"enhanced_seconds": 1}}
     with in_process(*engines, limit="1/month", **options) as gateway, ThreadPoolExecutor() as pool:
         coordinator, request = gateway.budget.budget, ask("hi", model="big", stream=stream)
-        asyncio.run(coordinator.hold("an open call", "default", Bid(0.1, 1, 1)))
+        key = new_hold_key(*coordinator._replicas_seen)
+        asyncio.run(coordinator.hold(key, "default", Bid(0.1, 1, 1)))
         send = partial(gateway.http.post, "/v1/chat/completions", json=request)
 
         refused = [pool.submit(send) for _ in range(3)]
@@ -293,5 +294,30 @@ def test_a_wait_for_held_money_is_not_the_models_time(small, large, monkeypatch,
         large.script(Reply(), Reply(delay=30))
         late = [pool.submit(send) for _ in range(2)]
         time.sleep(1.2)
-        coordinator._spending.pay("an open call", "default", 0.0)
+        coordinator._spending.pay(key, "default", 0.0)
         assert sorted(each.result().status_code for each in late) == [200, 504]
+
+
+def test_the_status_shows_what_is_open_and_a_dead_replicas_money_is_not_waited_for(small, large):
+    engines, large.reply = (small, {"source": large.url, "price": PRICE}), Reply(delay=1)
+    with (
+        in_process(*engines, limit="1/month", aliases={"big": "enhanced"}) as gateway,
+        ThreadPoolExecutor() as pool,
+    ):
+        send = partial(gateway.http.post, "/v1/chat/completions", json=ask("hi", model="big"))
+        reply = pool.submit(send)
+        large.wait_until(lambda: large.calls)
+        status = gateway.status()
+        assert status["open"] == {"requests": 1, "enhanced_calls": 1}
+        assert status["limit"]["reserved"] > 0
+        reply.result().raise_for_status()
+
+        coordinator, key = gateway.budget.budget, new_hold_key("dead")
+        assert asyncio.run(coordinator.hold(key, "default", Bid(0.1, 1, 1))) > 0.99
+        status = gateway.status()
+        assert status["open"] == {"requests": 0, "enhanced_calls": 0}
+        assert (status["limit"]["reserved"], status["limit"]["is_reached"]) == (0, True)
+        assert "renewed at" in send().json()["error"]["message"]
+
+        coordinator._spending.pay(key, "default", 0.0)  # It was only cut off for a while.
+        send().raise_for_status()

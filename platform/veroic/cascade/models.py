@@ -41,6 +41,7 @@ class Models:
         self.admission = Admission(
             settings.breaker, self._enhanced_capacity, self.watches["enhanced"]
         )
+        coordinator.count_leases = lambda: self.admission.num_slots_taken
         # An effort engine's calls land on the default pool.
         self._enhanced_pool: Role = "default" if settings.enhanced.kind == "effort" else "enhanced"
         self._max_concurrency = settings.max_concurrency(self._enhanced_pool)

@@ -32,6 +32,7 @@ from veroic.coordinator.sync_protocol import (
     Line,
     Reply,
     Report,
+    new_hold_key,
 )
 from veroic.coordinator.tenant import Tenant
 from veroic.coordinator.trail import Batch
@@ -71,6 +72,7 @@ class CoordinatorClient:
         self.models: dict[Role, str] = {}
         self.adapters: dict[Role, AdaptedEngine] = {}
         self.watches: dict[Role, ModelWatch] = {}
+        self.count_leases: Callable[[], int] = lambda: 0
         self.pool_replicas: dict[Role, int] = {}
         self.num_controllers = 1
         self.is_connected = False
@@ -145,7 +147,7 @@ class CoordinatorClient:
 
     async def hold(self, tenant: str, bid: Bid) -> tuple[str, float | Denial]:
         """Set a call's worst case aside under `limit`. Its key must then be given to `pay`."""
-        key = uuid.uuid4().hex
+        key = new_hold_key(self._replica)
         if not self.is_connected:
             return key, Denial("unavailable")
 
@@ -219,6 +221,7 @@ class CoordinatorClient:
     def _take_counters(self, report: Report) -> None:
         self._counted_at = time.monotonic()
         report.models = self.models
+        report.open = sum(each.num_open for each in self.tenants.values()), self.count_leases()
         report.adaptations = {role: each.adaptations for role, each in self.adapters.items()}
         report.failures = {role: watch.look() for role, watch in self.watches.items()}
         for name, tenant in self.tenants.items():

@@ -38,6 +38,7 @@ from veroic.coordinator.sync_protocol import (
     Line,
     Reply,
     Report,
+    holder,
 )
 from veroic.coordinator.tenant_directory import TenantDirectory
 from veroic.coordinator.trail import Batch, TrailStore
@@ -69,6 +70,8 @@ class Coordinator:
         self._models: dict[Role, str] = {}
         self._adaptations = AdaptationBoard()
         self._replicas_seen: dict[str, float] = {}
+        self._open: dict[str, tuple[int, int]] = {}
+        self._spending.is_awaited = lambda key: holder(key) in self._replicas_seen
         self._scores = Scores()
         self._trail = TrailStore()
         self._health = HealthBoard()
@@ -92,6 +95,8 @@ class Coordinator:
     async def sync(self, report: Report) -> Reply:
         now = time.time()
         self._replicas_seen[report.replica] = now
+        if report.open:
+            self._open[report.replica] = report.open
         self._health.update(report.replica, report.failures, now)
         self._adaptations.update(report.adaptations, now)
         self._trail.add(report.trail)
@@ -180,6 +185,7 @@ class Coordinator:
             failures=self._health.failures(now),
             adaptations=self._adaptations.current(now),
             num_controllers=self._count_controllers(now),
+            open=self._open.values(),
         )
         if tenant is not None:
             return overview.for_tenant(tenant)
@@ -221,6 +227,8 @@ class Coordinator:
     def _count_controllers(self, now: float) -> int:
         since = now - REPLICA_SILENCE_SECONDS
         self._replicas_seen = {name: at for name, at in self._replicas_seen.items() if at > since}
+        for name in self._open.keys() - self._replicas_seen.keys():
+            del self._open[name]
         return len(self._replicas_seen)
 
     async def _change(self, change: Callable[[], None]) -> Json:

@@ -1,6 +1,6 @@
 """`/v1/status`: the coordinator's state at one moment, as a tenant or the operator may see it."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 
 from veroic.config import GatewaySettings
@@ -30,6 +30,8 @@ class Overview:
     failures: Mapping[Role, Failure]
     adaptations: Mapping[Role, list[str]]
     num_controllers: int
+    open: Collection[tuple[int, int]]
+    """Each replica's requests, and its leases of the large model."""
 
     def for_tenant(self, tenant: str) -> Json:
         return {
@@ -65,6 +67,10 @@ class Overview:
             ],
             "history": history.series((step for each in charted for step in each.steps), self.now),
             **self._describe_gateway(is_operator=True),
+            "open": {
+                "requests": sum(count for count, _ in self.open),
+                "enhanced_calls": sum(count for _, count in self.open),
+            },
             "unrecorded_rows": round(totals[("unrecorded",)]),
             "trimmed_files": round(totals[("trimmed",)]),
             "warnings": warnings,

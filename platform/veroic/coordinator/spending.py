@@ -10,7 +10,7 @@ claim names its open calls, which the next process settles when their payments r
 import asyncio
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from veroic.config import LimitSettings
 from veroic.control.limit import Limit, Period, period_bounds
@@ -41,6 +41,8 @@ class Spending:
     def __init__(self, state_uri: str) -> None:
         self.limits: Mapping[str, LimitSettings] = {}
         self.fault: str | None = None
+        self.is_awaited: Callable[[str], bool] = lambda key: True
+        """By a hold's key. One whose replica is gone counts as spent, though it can be settled."""
         self._files = ClaimFiles(state_uri)
         self._lock = asyncio.Lock()
         self._holds: dict[str, Hold] = {}
@@ -169,7 +171,7 @@ class Spending:
         self._denied.pop(scope, None)
         if free < max(bid.least, min(bid.wanted, unspent * 0.9)):
             return Denial("busy")
-        share = bid.least + (free - bid.least) / (SHARES + len(self._holds))
+        share = bid.least + (free - bid.least) / (SHARES + len(self._awaited()))
         return min(max(share, bid.wanted), bid.most, free)
 
     async def _claim(self, tenant: str, now: float) -> None:
@@ -205,7 +207,7 @@ class Spending:
             self._secured = {}
         self._charged = _copy(self._charged, since=today[:7])
         spent, taken = _copy(self._charged), _copy(self._charged)
-        for hold in self._holds.values():
+        for hold in self._awaited():
             for scope in (GATEWAY, hold.tenant) if hold.day >= today[:7] else ():
                 spent[scope][hold.day] -= hold.amount
         for scope, days in _copy(wanted, since=today[:7]).items():
@@ -256,11 +258,14 @@ class Spending:
             days = self._charged.setdefault(scope, {})
             days[day] = max(days.get(day, 0.0) + amount, 0.0)
 
+    def _awaited(self) -> list[Hold]:
+        return [hold for key, hold in self._holds.items() if self.is_awaited(key)]
+
     def _held(self, scope: str, period: Period, now: float) -> float:
         prefix = _prefix(period, now)
         return sum(
             hold.amount
-            for hold in self._holds.values()
+            for hold in self._awaited()
             if scope in (GATEWAY, hold.tenant) and hold.day.startswith(prefix)
         )
 

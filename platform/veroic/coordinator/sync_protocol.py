@@ -1,5 +1,6 @@
 """What a Controller replica and the Budget actor tell each other."""
 
+import uuid
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
@@ -39,6 +40,15 @@ class Entry(IntEnum):
 
 Line = tuple[str, int, list[float], list[float]]
 """A tenant, an entry, each request's worth or highest price, and the entry's amounts of money."""
+
+
+def new_hold_key(replica: str) -> str:
+    return f"{replica}.{uuid.uuid4().hex}"
+
+
+def holder(key: str) -> str:
+    """The replica that made a hold's key."""
+    return key.partition(".")[0]
 
 
 class Bid(NamedTuple):
@@ -83,6 +93,8 @@ class Report:
     payments: dict[tuple[str | None, str], float] = field(default_factory=dict)
     """What calls cost, by the key of their hold, if they had one, and their tenant."""
     trail: list[Batch] = field(default_factory=list)
+    open: tuple[int, int] | None = None
+    """Requests, and leases of the large model. It comes with the counters."""
 
 
 @dataclass(frozen=True)
