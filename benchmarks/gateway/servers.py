@@ -23,12 +23,12 @@ OTHER_PORTS = {
 """For a second Serve on this machine."""
 
 
-def upstream(folder: Path) -> Server:
-    return _uvicorn("upstream", {"BENCHMARK_ROWS": str(folder / "rows.jsonl")})
+def upstream(folder: Path, module: str = "benchmarks.gateway.upstream") -> Server:
+    return _uvicorn(module, {"BENCHMARK_ROWS": str(folder / "rows.jsonl")})
 
 
 def forwarder(upstream_url: str) -> Server:
-    return _uvicorn("forwarder", {"BENCHMARK_UPSTREAM": upstream_url})
+    return _uvicorn("benchmarks.gateway.forwarder", {"BENCHMARK_UPSTREAM": upstream_url})
 
 
 def veroic(
@@ -72,9 +72,9 @@ def litellm(
         server.process.wait()
 
 
-def _uvicorn(name: str, env: dict[str, str]) -> Server:
+def _uvicorn(module: str, env: dict[str, str]) -> Server:
     port = free_port()
-    command = [sys.executable, "-m", "uvicorn", f"benchmarks.gateway.{name}:app"]
+    command = [sys.executable, "-m", "uvicorn", f"{module}:app"]
     command += ["--port", str(port), "--no-access-log", "--lifespan", "off", "--backlog", "4096"]
     return run_server(command, port, env, is_ready=_listens)
 
