@@ -1,5 +1,6 @@
 """One gateway of each kind serves all these tests. Each test is a new tenant, with a new ledger."""
 
+# ruff: noqa: F401, F811
 import itertools
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -7,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from tests.support.drafts import GOOD, LARGE
 from tests.support.gateway import serve, wait_until, write_config
 from tests.support.in_process import in_process
+from tests.support.site import large, small
 from tests.support.upstream import Upstream
 from veroic.storage import write_bytes
 
@@ -55,18 +56,6 @@ def site(request, tmp_path_factory):
 @pytest.fixture
 def gateway(site):
     return site.gateway
-
-
-@pytest.fixture
-def small(site):
-    site.small.reset(GOOD)
-    return site.small
-
-
-@pytest.fixture
-def large(site):
-    site.large.reset(LARGE)
-    return site.large
 
 
 @pytest.fixture

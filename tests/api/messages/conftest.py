@@ -1,11 +1,12 @@
+# ruff: noqa: F401, F811
 from types import SimpleNamespace
 
 import anthropic
 import pytest
 
-from tests.support.drafts import GOOD, LARGE
 from tests.support.gateway import ADMIN_KEY
 from tests.support.in_process import in_process
+from tests.support.site import large, small
 from tests.support.upstream import Upstream
 
 
@@ -27,18 +28,6 @@ def site(tmp_path_factory):
         yield SimpleNamespace(
             gateway=gateway, small=small, large=large, client=client, record=record
         )
-
-
-@pytest.fixture
-def small(site):
-    site.small.reset(GOOD)
-    return site.small
-
-
-@pytest.fixture
-def large(site):
-    site.large.reset(LARGE)
-    return site.large
 
 
 @pytest.fixture

@@ -1,7 +1,11 @@
+# ruff: noqa: F401, F811
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.drafts import GOOD, LARGE
 from tests.support.in_process import in_process
+from tests.support.site import small
 from tests.support.upstream import Upstream
 
 MAX_BODY_BYTES = 1 << 20
@@ -21,18 +25,12 @@ def site(tmp_path_factory):
         Upstream(LARGE) as large,
         in_process(small, large, record=str(record), explore=0, **settings) as gateway,
     ):
-        yield gateway, small, record
+        yield SimpleNamespace(gateway=gateway, small=small, record=record)
 
 
 @pytest.fixture
 def gateway(site):
-    return site[0]
-
-
-@pytest.fixture
-def small(site):
-    site[1].reset(GOOD)
-    return site[1]
+    return site.gateway
 
 
 @pytest.fixture

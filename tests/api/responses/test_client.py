@@ -137,7 +137,7 @@ def test_feedback_labels_the_recorded_row(site, gateway, responses):
     response = responses.create(model="veroic", input="Record this")
     verdict = {"id": response.id, "score": 1}
     assert gateway.request("POST", "/v1/feedback", "unused", json=verdict).json()["recorded"]
-    wait_until(lambda: any(row.id == response.id for row in read_recordings(str(site[2]))))
+    wait_until(lambda: any(row.id == response.id for row in read_recordings(str(site.record))))
 
 
 @pytest.mark.parametrize(
