@@ -150,6 +150,8 @@ CITIES = "Capital of France? (A) Lyon (B) Paris (C) Le Havre"
         ("", "京都", ["古都は京都です。", "是京都", "日本京都"], ["東京都です。", "東京都"]),
         ("", "インド", ["インドです。"], ["インドネシアです。"]),
         ("", "C++", ["It is C++."], ["C", "C#"]),
+        ("", "Paris", ["Paris, or so I read."], ["Lyon or Paris", "Es ist Paris oder Lyon."]),
+        ("", ["Mumbai", "Bombay"], ["Mumbai or Bombay"], ["Delhi or Bombay"]),
         ("", "Paris", ["Paris, not Lyon.", "Believe it or not, Paris."], ["Lyon, not Paris."]),
         (
             "What is the capital of France?",

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from veroic.data.batches import map_concurrently
 from veroic.data.dates import date_of
 from veroic.data.follow_ups import answering_part
-from veroic.data.matchers import MATCHERS, answer_of
+from veroic.data.matchers import MATCHERS, answer_of, is_hedged
 from veroic.data.recording import Attempt, Recording
 from veroic.data.tables import field_name
 from veroic.data.units import amount_of, is_name
@@ -89,6 +89,8 @@ def grade_answers(answers: Sequence[tuple[Recording, Attempt]]) -> list[Grade | 
         else:
             reply = answering_part(attempt.text, _asked(row))
             is_right = any(MATCHERS[grader](reply, gold, _asked(row)) for gold in _references(row))
+            if is_right and grader == "phrase":
+                is_right = not is_hedged(reply, _references(row))
             grades.append(Grade(float(is_right), answer_f1(row, attempt)))
     return grades
 

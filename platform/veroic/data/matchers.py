@@ -24,11 +24,28 @@ _COPULAS = [spaced_words(word) for word in phrases(lambda language: language.cop
 # In Portuguese "no" means "in the".
 _DENIAL = any_of(phrases(lambda language: language.negation) - {"no"})
 _LATEX_SPACING = re.compile(r"\s|\\?\$|\\left|\\right|\\[,!; ]")
+_OR = re.compile(" (?:or|oder|ou|o|oppure|или) ")
+_ALTERNATIVES = re.compile(rf"\b(\w++){_OR.pattern}(?=(\w++))")
+_MAX_HEDGE_CHARS = 80
+"""A longer answer tells more than was asked, and its "or" may be about that."""
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d*+")
 
 
 def answer_of(reply: str) -> str:
     return final_answer(reply) or visible_text(reply).strip()
+
+
+def is_hedged(reply: str, references: list[str]) -> bool:
+    """Whether the answer is a choice of names, such as "Lyon or Paris", with a wrong one."""
+    answer = answer_of(reply)
+    if len(answer) > _MAX_HEDGE_CHARS or any(map(_OR.search, references)):
+        return False
+    accepted = spaced_words(" ".join(references))
+    return any(
+        all(name[0].isupper() for name in names)
+        and sum(spaced_words(name) in accepted for name in names) == 1
+        for names in _ALTERNATIVES.findall(answer)
+    )
 
 
 def _numeric(reply: str, reference: str, question: str) -> bool:
