@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.rows import write_lines
+from veroic.api.protocols import as_chat
 from veroic.data.question import Question, user_says
 from veroic.data.questions import Unread, read_questions
 from veroic.data.recording import Attempt
@@ -71,6 +72,29 @@ BLOB = {
     "usage_details": {"input": "12", "output": "7"},
 }
 TRACE = {"id": "t", "timestamp": "2026-01-01", "sessionId": None, "input": "Hi", "output": "Hello"}
+RESPONSES_BODY = {
+    "input": "Weather in Oslo?",
+    "tools": [{"type": "function", "name": "weather"}],
+    "temperature": 0.5,
+}
+RESPONSE = {
+    "model": "large",
+    "output": [
+        {"type": "reasoning", "id": "rs_1", "summary": []},
+        {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": "Looking."}],
+        },
+        {"type": "function_call", "call_id": "c", "name": "weather", "arguments": "{}"},
+    ],
+    "usage": {"input_tokens": 12, "input_tokens_details": {"cached_tokens": 3}, "output_tokens": 7},
+}
+RESPONSES_LOG = SPEND_LOG | {
+    "call_type": "aresponses",
+    "proxy_server_request": RESPONSES_BODY,
+    "response": RESPONSE,
+}
 LAYOUTS = [PAYLOAD, SPEND_LOG, GENERATION, BLOB]
 
 
@@ -78,7 +102,7 @@ def read(tmp_path, *files):
     for number, rows in enumerate(files):
         write_lines(tmp_path / f"{number}.jsonl", rows)
     unread = Unread()
-    return list(read_questions(str(tmp_path), unread=unread)), unread.rows
+    return list(read_questions(str(tmp_path), unread=unread, translate=as_chat)), unread.rows
 
 
 @pytest.mark.parametrize("row", LAYOUTS)
@@ -91,6 +115,20 @@ def test_a_logged_call_in_each_format(tmp_path, row):
         csv.writer(file).writerows([row, cells])
     for path in tmp_path.iterdir():
         assert list(read_questions(str(path))) == [EXPECTED], path.name
+
+
+def test_calls_of_the_other_apis_read_as_chat(tmp_path):
+    request = REQUEST | {"url": "/v1/responses", "body": RESPONSES_BODY}
+    assert read(tmp_path, [request, RESULT | {"response": {"body": RESPONSE}}])[0] == [EXPECTED]
+    assert read(tmp_path, [RESPONSES_LOG])[0] == [EXPECTED]
+
+    tools = [{"name": "weather", "input_schema": {}}]
+    body = {"system": [{"type": "text", "text": "Be brief."}], "messages": MESSAGES, "tools": tools}
+    row = SPEND_LOG | {"call_type": "anthropic_messages", "proxy_server_request": body}
+    (question,), _ = read(tmp_path, [row])
+    assert question.messages == [{"role": "system", "content": "Be brief."}, *MESSAGES]
+    assert question.options["tools"][0]["function"]["name"] == "weather"
+    assert question.enhanced == ANSWER
 
 
 def test_a_batch_is_joined_in_any_order(tmp_path):
@@ -120,6 +158,12 @@ def test_a_log_that_cannot_be_read_says_why(tmp_path, rows, message):
     [
         (PAYLOAD, "logged twice"),
         (PAYLOAD | {"call_type": "aembedding"}, "another API"),
+        (PAYLOAD | {"call_type": "aresponses"}, "another API"),
+        (
+            RESPONSES_LOG
+            | {"proxy_server_request": RESPONSES_BODY | {"previous_response_id": "earlier"}},
+            "another API",
+        ),
         (REQUEST | {"url": "/v1/embeddings", "body": {"input": "a"}}, "another API"),
         (PAYLOAD | {"messages": user_says("redacted-by-litellm")}, "cut or masked"),
         (PAYLOAD | {"response": "a... (litellm_truncated skipped 9 chars) ...z"}, "cut or masked"),
@@ -166,12 +210,12 @@ values = st.recursive(
 )
 
 
-@given(st.sampled_from([*LAYOUTS, TRACE, REQUEST, RESULT]), st.data())
+@given(st.sampled_from([*LAYOUTS, TRACE, REQUEST, RESULT, RESPONSES_LOG]), st.data())
 def test_a_damaged_row_is_read_or_refused(tmp_path_factory, row, data):
     damaged = row | {data.draw(st.sampled_from(list(row))): data.draw(values)}
     path = write_lines(tmp_path_factory.getbasetemp() / "damaged.jsonl", [damaged])
     with suppress(VeroicError):
-        assert all(question.messages for question in read_questions(path))
+        assert all(question.messages for question in read_questions(path, translate=as_chat))
 
 
 def test_a_cut_conversation_is_not_sent_as_text(tmp_path):

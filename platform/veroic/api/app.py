@@ -19,7 +19,7 @@ from veroic.api.client import BundleFiles
 from veroic.api.dashboard import dashboard_page
 from veroic.api.errors import error_headers
 from veroic.api.origins import OriginPolicy
-from veroic.api.protocols import PROTOCOLS, spoken_by
+from veroic.api.protocols import BY_PATH, PROTOCOLS, spoken_by
 from veroic.cascade.request import convert, decode_body
 from veroic.cascade.runtime import Runtime
 from veroic.control.policy import Routing
@@ -44,8 +44,6 @@ SUPPORTED = (
     "".join(f"POST {protocol.path}, " for protocol in PROTOCOLS)
     + "GET /v1/models, POST /v1/feedback, GET /v1/decisions and GET /v1/status"
 )
-
-_BY_PATH = {protocol.path: protocol for protocol in PROTOCOLS}
 
 
 class FeedbackRequest(Struct):
@@ -77,7 +75,7 @@ class _Api(FastAPI):
             expose_headers=EXPOSED_HEADERS,
         )
         # The router sees an API's own path only with another method, which it refuses.
-        for path in (*_BY_PATH, "/pools/{role}" + CHAT.path):
+        for path in (*BY_PATH, "/pools/{role}" + CHAT.path):
             self.router.routes.append(Route(path, self._chat, methods=["POST"]))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -96,7 +94,7 @@ class _Api(FastAPI):
             await self._route(scope, receive, send)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] == "POST" and (protocol := _BY_PATH.get(_path(scope))):
+        if scope["method"] == "POST" and (protocol := BY_PATH.get(_path(scope))):
             await self._chat.serve(protocol, dict(scope["headers"]), receive, send)
         else:
             await super().__call__(scope, receive, send)

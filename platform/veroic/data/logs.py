@@ -7,7 +7,8 @@ counted and left out.
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -30,7 +31,12 @@ from veroic.text.chat import Json
 Found = Iterator[tuple[str, Question]]
 """Questions, each after its place."""
 
-_OTHER_API = "calls of another API than chat completions"
+Translate = Callable[[str, Json], Json]
+"""Gives the chat request for another API's path and body, or raises a `VeroicError`."""
+
+_RESPONSES = "/v1/responses"
+_LITELLM_APIS = {"responses": _RESPONSES, "anthropic_messages": "/v1/messages"}
+_OTHER_API = "calls of another API than chat completions, with no whole body that Veroic serves"
 _NOT_A_CALL = "Langfuse rows that are not generations"
 _NO_MESSAGES = (
     "calls logged without chat messages (LiteLLM's spend logs need store_prompts_in_spend_logs)"
@@ -48,8 +54,9 @@ _TRACE_FIELDS = ("projectid", "sessionid", "htmlpath", "bookmarked", "release", 
 class Logs:
     """Takes the rows of all files in turn, since a batch's answer lies apart from its request."""
 
-    def __init__(self, left_out: Counter[str]) -> None:
+    def __init__(self, left_out: Counter[str], translate: Translate | None = None) -> None:
         self._left_out = left_out
+        self._translate = translate
         self._requests: dict[str, tuple[str, Question | None]] = {}
         self._answers: dict[str, tuple[str, Attempt | None]] = {}
         self._traces: list[tuple[str, Json]] = []
@@ -102,6 +109,8 @@ class Logs:
         earlier: tuple[str, object] | None
         if row.get("body"):
             body, question = _object(row["body"]), None
+            if row.get("url") == _RESPONSES:
+                body = self._as_chat(_RESPONSES, body)
             if "messages" in body:
                 question = self._question(name, body, None, place)
             else:
@@ -109,6 +118,7 @@ class Logs:
             earlier, self._requests[name] = self._requests.get(name), (place, question)
         else:
             body = _object(_object(row.get("response")).get("body"))
+            body = self._as_completion(body)
             answer = _answer(body) if "choices" in body else None
             # A call may fail in one batch, and succeed in its retry.
             earlier = self._answers.get(name)
@@ -125,17 +135,19 @@ class Logs:
 
     def _litellm(self, row: Json, place: str) -> Found:
         # A failed call may have no type.
-        if str(row.get("calltype") or "completion").strip().lower() not in (
-            "completion",
-            "acompletion",
-        ):
-            self._left_out[_OTHER_API] += 1
-            return
+        kind = str(row.get("calltype") or "completion").strip().lower()
         sent = _object(row.get("proxyserverrequest"))
-        request = _object(row.get("modelparameters")) | _object(sent.get("body", sent))
-        if messages := _value(row.get("messages")):
-            request |= messages if isinstance(messages, dict) else {"messages": messages}
-        response = _value(row.get("response"))
+        request, response = _object(sent.get("body", sent)), _value(row.get("response"))
+        if kind in ("completion", "acompletion"):
+            request = _object(row.get("modelparameters")) | request
+            if messages := _value(row.get("messages")):
+                request |= messages if isinstance(messages, dict) else {"messages": messages}
+        else:  # Its `messages` lack the instructions, so only the body will do.
+            path = _LITELLM_APIS.get(kind) or _LITELLM_APIS.get(kind.removeprefix("a"))
+            request, response = self._as_chat(path, request), self._as_completion(_object(response))
+            if not request:
+                self._left_out[_OTHER_API] += 1
+                return
         answer = _answer(response) if response and row.get("status") != "failure" else None
         _add_figures(answer, row, row.get("model"))
         if question := self._question(
@@ -168,6 +180,22 @@ class Logs:
         _add_figures(answer, row, row.get("providedmodelname") or row.get("model"))
         if question := self._question(row.get("id"), request, answer, place):
             yield place, question
+
+    def _as_chat(self, path: str | None, body: Json) -> Json:
+        """Empty for a call that the gateway would not serve."""
+        with suppress(VeroicError):
+            if self._translate and path:
+                return self._translate(path, body)
+        return {}
+
+    def _as_completion(self, reply: Json) -> Json:
+        """A response's items read as the turn that its client would send back."""
+        if "choices" in reply:
+            return reply
+        turns = self._as_chat(_RESPONSES, {"input": reply.get("output")}).get("messages")
+        reason = "length" if reply.get("status") == "incomplete" else None
+        choices = [{"message": turn, "finish_reason": reason} for turn in turns or ()]
+        return reply | {"choices": choices} if choices else {}
 
     def _question(
         self, name: Any, request: Json, answer: Attempt | None, place: str

@@ -9,7 +9,7 @@ import msgspec
 
 from veroic.data import columns, sheets, tables
 from veroic.data.benchmarks import BENCHMARKS, detect
-from veroic.data.logs import Found, Logs
+from veroic.data.logs import Found, Logs, Translate
 from veroic.data.question import Question, naming, read_name
 from veroic.errors import VeroicError
 from veroic.text.chat import Json
@@ -52,17 +52,18 @@ def read_questions(
     *,
     answer_column: str | None = None,
     unread: Unread | None = None,
+    translate: Translate | None = None,
 ) -> Iterator[Question]:
     """Stream the questions of files or folders, and note in `unread` what they hold besides.
 
     Without `task`, the fields tell the benchmark. A row with no id gets one from its content, so
-    that it keeps it when the file is edited.
+    that it keeps it when the file is edited. `translate` lets a log's calls of other APIs be read.
     """
     if task:
         task = _TASK_ALIASES.get(name := tables.field_name(task), name)
     uris = uris if isinstance(uris, list) else [str(uris)]
     unread = unread or Unread()
-    reader = _Reader(task, answer_column and tables.field_name(answer_column), unread)
+    reader = _Reader(task, answer_column and tables.field_name(answer_column), unread, translate)
     places: dict[str, str] = {}
     repeats: Counter[str] = Counter()
     for place, question in reader.read(uris):
@@ -82,11 +83,17 @@ def read_questions(
 
 
 class _Reader:
-    def __init__(self, task: str | None, answer_column: str | None, unread: Unread) -> None:
+    def __init__(
+        self,
+        task: str | None,
+        answer_column: str | None,
+        unread: Unread,
+        translate: Translate | None,
+    ) -> None:
         self._task = task
         self._named_column = answer_column
         self._unread = unread
-        self._logs = Logs(unread.rows)
+        self._logs = Logs(unread.rows, translate)
         self._calls: dict[str, str] = {}
         self._column: str | None = None
 

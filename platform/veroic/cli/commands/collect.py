@@ -49,6 +49,7 @@ def collect(
 
     from rich.console import Console
 
+    from veroic.api.protocols import as_chat
     from veroic.cli.judging import JudgeChoice
     from veroic.cli.progress import progress_bar
     from veroic.data.questions import Unread, read_questions
@@ -58,7 +59,9 @@ def collect(
     from veroic.training.collect_settings import CollectSettings, choose_engines
 
     unread = Unread()
-    found = read_questions(questions, task, answer_column=answer_column, unread=unread)
+    found = read_questions(
+        questions, task, answer_column=answer_column, unread=unread, translate=as_chat
+    )
     rows = list(itertools.islice(of_models(found, logged_model or (), unread.rows), limit))
     if not logged_model:
         require_one_model(rows)
