@@ -14,6 +14,7 @@ from veroic.data.recording import Recording
 
 BUDGET, BURST, SPEND = 0.05, 10, 0.03
 LARGE = Tariff(input=2.5, output=10)
+FREE_BURST = BURST * LARGE.cost(ORDINARY_CALL)
 DRAFT_TOKENS, LONG_ANSWER_TOKENS = 50, 4000
 REPORT_LAG_S = 1.0  # The ledger may count a request this long after it was answered.
 CALL_S = 1.0
@@ -100,7 +101,7 @@ def _slack(calls: list[Call], strikes: list[float]) -> float:
     for call in calls:
         is_open = any(0 <= moment - call.at <= CALL_S + REPORT_LAG_S for moment in moments)
         (in_flight if is_open else settled).append(_excess(call))
-    return BURST * LARGE.cost(ORDINARY_CALL) + sum(in_flight) + max(settled)
+    return FREE_BURST + sum(in_flight) + max(settled)
 
 
 def _most_burst_used(calls: list[Call], outcomes: list[Outcome]) -> float:

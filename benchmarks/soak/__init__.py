@@ -1,0 +1,1 @@
+"""A long run of mixed traffic, hang-ups and kills."""

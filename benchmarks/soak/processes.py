@@ -1,0 +1,95 @@
+"""The processes of the gateway that the soak started: their memory, and the kills."""
+
+import itertools
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import psutil
+
+from tests.support.gateway import Gateway
+from veroic.serving.local_ray import kill_processes
+from veroic.text.chat import Json
+
+REPLICA, ACTOR = "Controller", "BudgetActor"
+MAX_GROWTH_MB = 16
+"""From the second quarter of a process's life to the last."""
+NUM_MARKS = 10
+
+
+class Sample(NamedTuple):
+    num_sent: int
+    megabytes: float
+
+
+class Kill(NamedTuple):
+    kind: str
+    at: float
+
+
+class Processes:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._lives: defaultdict[tuple[str, int], list[Sample]] = defaultdict(list)
+        self._spared = self._of_kind(REPLICA)[0]
+        self._turns = itertools.cycle([REPLICA, ACTOR])
+        self.kills: list[Kill] = []
+
+    def count(self) -> Counter[str]:
+        return Counter(kind for kind, _ in self._list())
+
+    def sample(self, num_sent: int) -> None:
+        for kind, process in self._list():
+            with suppress(psutil.NoSuchProcess):
+                name = f"{kind}, never killed" if process == self._spared else kind
+                sample = Sample(num_sent, process.memory_info().rss / 1e6)
+                self._lives[name, process.pid].append(sample)
+
+    def kill_next(self, *, spares_actor: bool) -> None:
+        kind = REPLICA if spares_actor else next(self._turns)
+        [victim] = [each for each in self._of_kind(kind) if each != self._spared]
+        self.kills.append(Kill(kind, time.time()))
+        kill_processes([victim])
+
+    def memory(self, num_sent: int) -> dict[str, Json]:
+        """Each kind's largest process at each tenth of the run, and the growth of its oldest."""
+        by_kind = defaultdict(list)
+        for (kind, _), life in self._lives.items():
+            by_kind[kind].append(life)
+        report = {}
+        for kind, lives in sorted(by_kind.items()):
+            marks: list[int | None] = [None] * NUM_MARKS
+            for sent, megabytes in itertools.chain(*lives):
+                at = min(sent * NUM_MARKS // num_sent, NUM_MARKS - 1)
+                marks[at] = max(marks[at] or 0, round(megabytes))
+            life = max(lives, key=lambda each: each[-1].num_sent - each[0].num_sent)
+            span, quarter = life[-1].num_sent - life[0].num_sent, len(life) // 4
+            report[kind] = {"MB": marks, "longest_life_requests": span}
+            if quarter and span >= num_sent / 4:
+                sizes = [each.megabytes for each in life]
+                growth = median(sizes[-quarter:]) - median(sizes[quarter : 2 * quarter])
+                report[kind]["growth_MB"] = round(growth, 1)
+        return report
+
+    def _of_kind(self, kind: str) -> list[psutil.Process]:
+        return [process for name, process in self._list() if name == kind]
+
+    def _list(self) -> list[tuple[str, psutil.Process]]:
+        found = []
+        for process in self._gateway.processes:
+            with suppress(psutil.NoSuchProcess):
+                if command := process.cmdline():
+                    found.append((_kind(command), process))
+        return found
+
+
+def _kind(command: list[str]) -> str:
+    """Ray names a worker `ray::CLASS`, and adds `.METHOD` while one runs."""
+    if command[0].startswith("ray::"):
+        return command[0].split()[0].rpartition(":")[2].partition(".")[0]
+    if Path(command[0]).name.startswith("python"):
+        return next(Path(each).stem for each in command[1:] if not each.startswith("-"))
+    return Path(command[0]).name
