@@ -129,3 +129,10 @@ def test_the_gateway_the_library_and_decide_choose_the_same_routes(tmp_path, pai
     for reports in (asyncio.run(collect()), list(by_gateway())):
         assert [each["route"] for each in reports] == [line["route"] for line in decided]
         assert [each["risk"] for each in reports] == pytest.approx([d["risk"] for d in decided])
+
+
+async def test_exploring_takes_its_share_of_spend_where_that_is_the_cap(settings, tmp_path):
+    async with Veroic(**settings, spend=0.05, record=str(tmp_path / "rows")) as veroic:
+        await veroic.chat({"messages": QUESTION})
+    (row,) = read_recordings(str(tmp_path / "rows"))
+    assert row.propensity == pytest.approx(0.1 * 0.05)

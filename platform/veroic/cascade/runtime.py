@@ -100,7 +100,8 @@ class Runtime:
         alias = self.alias(chat.model) if role is None else None
         state = State(tenant.stream(chat.options.stream), tenant.paid_allowance)
         if self._explore:
-            state.explore, state.dice = self._explore * tenant.budget, random.random()
+            state.explore = self._explore * min(tenant.budget, tenant.spend)
+            state.dice = random.random()
         routing = alias or ("enhanced" if role == "enhanced" else "default")
         turn_id = self.books.new_id(tenant, None if chat.options.escalate else alias)
         policy = replace(tenant.policy, fails_over=True) if self._fails_over else tenant.policy
