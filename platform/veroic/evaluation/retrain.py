@@ -15,7 +15,7 @@ from veroic.evaluation import quality
 from veroic.evaluation.description import describe, warnings_for
 from veroic.evaluation.folds import observe
 from veroic.evaluation.intervals import Estimate, Floats, Resampler
-from veroic.evaluation.methods import Passes, Served
+from veroic.evaluation.methods import Money, Passes, Served
 from veroic.evaluation.outcomes import Sample
 from veroic.evaluation.results import Measure
 from veroic.evaluation.traffic import Indices
@@ -31,7 +31,9 @@ NUM_RESAMPLES = 1000
 
 
 class RetrainSettings(Settings):
-    budget: float = Field(gt=0, lt=1)
+    budget: float = Field(gt=0, le=1)
+    spend: float | None = Field(None, gt=0, le=1)
+    """By default, twice the budget."""
     burst: float = Field(10, ge=1)
     holdout: float = Field(0.3, gt=0, lt=1)
     """The latest share of the rows, which training does not see."""
@@ -50,6 +52,7 @@ class Verdict(Struct, kw_only=True):
     wins: bool = False
     reason: str
     budget: float
+    spend: float | None = None
     live: Side
     candidate: Side | None = None
     saved_to: str | None = None
@@ -85,6 +88,7 @@ def challenge(
     verdict = Verdict(
         reason="",
         budget=settings.budget,
+        spend=settings.spend,
         live=Side(live.id),
         num_training_rows=len(earlier.dataset),
         num_later_rows=len(later.dataset),
@@ -136,8 +140,8 @@ def _compare(
 
     def escalated_by(bundle: Bundle) -> Floats:
         method = Served.of(observe(later.dataset, [rows], [bundle]))
-        passes = Passes.of(method, [rows], outcomes.tenants, settings.budget, settings.burst)
-        return passes.escalated
+        caps = settings.budget, settings.burst, Money(settings.spend)
+        return Passes.of(method, [rows], outcomes.tenants, *caps).escalated
 
     shares = np.array([escalated_by(candidate), escalated_by(live)])
     sides = quality.disagreement(*shares)

@@ -16,7 +16,8 @@ def retrain(
     ] = None,
     config: TrainingPreset = "default",
     budget: Annotated[
-        float | None, typer.Option(help="To train and compare at.", show_default="the live one")
+        float | None,
+        typer.Option(help="To train and compare at.", show_default="the live budget and spend"),
     ] = None,
     holdout: Annotated[
         float, typer.Option(help="The latest share of the rows, kept for the comparison.")
@@ -51,6 +52,7 @@ def retrain(
     live, status = client.live_bundle(), client.status()
     options = {
         "budget": status["budget"] if budget is None else budget,
+        "spend": status["spend"] if budget is None else None,
         "burst": status["burst"],
         "holdout": holdout,
     }
@@ -63,7 +65,9 @@ def retrain(
 
     def train(dataset: Dataset) -> Bundle:
         print(f"Training on {len(dataset)} earlier rows", file=sys.stderr)
-        with training(training_config, budget=settings.budget, rllib=True) as train_once:
+        with training(
+            training_config, budget=settings.budget, spend=settings.spend, rllib=True
+        ) as train_once:
             return train_once(dataset).served
 
     verdict, candidate = challenge(sample, live, train, settings)
