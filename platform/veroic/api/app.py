@@ -1,6 +1,8 @@
 """The HTTP API."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -144,21 +146,16 @@ def _add_client_routes(app: FastAPI, runtime: Runtime) -> None:
 
     @app.get("/v1/status")
     async def status(request: Request, history_of: str | None = None) -> Response:
-        tenant, is_admin = authenticate(runtime.coordinator, _headers(request))
-        sees_all = is_admin or runtime.coordinator.directives.keyring.is_open
-        viewer = None if sees_all else tenant.name
-        with tenant.side_call():
+        with _looking(runtime, request) as viewer:
             return _json(await runtime.coordinator.status(viewer, history_of))
 
     @app.get("/v1/decisions")
     async def decisions(
         request: Request, id: str | None = None, tenant: str | None = None
     ) -> Response:
-        caller, is_admin = authenticate(runtime.coordinator, _headers(request))
-        sees_all = is_admin or runtime.coordinator.directives.keyring.is_open
-        whose = (tenant or None) if sees_all else caller.name
-        with caller.side_call():
-            found = await runtime.books.trail.find(whose, id, is_operator=sees_all)
+        with _looking(runtime, request) as viewer:
+            whose = viewer or tenant or None
+            found = await runtime.books.trail.find(whose, id, is_operator=not viewer)
         return _json({"object": "list", "data": found})
 
     @app.get("/dashboard")
@@ -203,6 +200,14 @@ def _add_admin_routes(app: FastAPI, runtime: Runtime) -> None:
         authenticate_admin(runtime.coordinator, _headers(request))
         name = await runtime.models.wake(runtime.role(role))
         return _json({"object": "list", "data": [_model(name)]})
+
+
+@contextmanager
+def _looking(runtime: Runtime, request: Request) -> Iterator[str | None]:
+    """The one tenant that the caller may see, or None for all."""
+    tenant, is_admin = authenticate(runtime.coordinator, _headers(request))
+    with tenant.side_call():
+        yield None if is_admin or runtime.coordinator.directives.keyring.is_open else tenant.name
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -1,9 +1,8 @@
 """A record of the trail, as `veroic explain` prints it."""
 
 from datetime import UTC, datetime
-from typing import Any
 
-Json = dict[str, Any]
+from veroic.text.chat import Json
 
 
 def in_words(record: Json) -> str:
