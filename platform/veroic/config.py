@@ -150,7 +150,7 @@ class GatewaySettings(Engines):
     record: str | None = None
     max_record_bytes: Annotated[int, Field(ge=1 << 20)] = DEFAULT_MAX_BYTES
     explore: Share = 0.1
-    """While recording, the share of the credits that goes to random requests."""
+    """While recording, the share of the lower cap that goes to random requests."""
     shadow: Route | None = None
 
     keys_file: str | None = None
