@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from veroic.data.recording import Attempt
+from veroic.signals.tools.calls import get, mapping, offered_functions
 from veroic.text.chat import Json
 
 _MAX_REFERENCES = 8
@@ -20,8 +21,7 @@ _MEANINGFUL = frozenset("*/%#&@\\")
 
 def same_calls(first: Attempt, second: Attempt, options: Json) -> bool:
     """`options` are the request's fields, whose `tools` give the defaults."""
-    functions = (_mapping(_mapping(tool).get("function")) for tool in offered_tools(options))
-    schemas = {str(f.get("name")): _mapping(f.get("parameters")) for f in functions}
+    schemas = {name: mapping(f.get("parameters")) for name, f in offered_functions(options).items()}
     calls = [sorted(_call(call, schemas) for call in a.tool_calls) for a in (first, second)]
     return calls[0] == calls[1]
 
@@ -32,7 +32,7 @@ def offered_tools(options: Json) -> list[Any]:
 
 
 def _call(call: Json, schemas: dict[str, Json]) -> str:
-    function = _mapping(call.get("function", call.get("custom")))
+    function = mapping(call.get("function", call.get("custom")))
     name, arguments = function.get("name"), function.get("arguments", function.get("input"))
     schema = schemas.get(str(name), {})
     try:
@@ -49,13 +49,13 @@ def _plain(value: Any, schema: Json, root: Json) -> object:
     if isinstance(value, dict):
         fields = []
         for name, item in sorted(value.items()):
-            field = _resolved(_mapping(_mapping(schema.get("properties")).get(name)), root)
+            field = _resolved(mapping(get(schema, "properties", name)), root)
             plain = _plain(item, field, root)
             if item is not None and plain != _plain(field.get("default"), field, root):
                 fields.append((name, plain))
         return tuple(fields)
     if isinstance(value, list):
-        items = [_plain(item, _mapping(schema.get("items")), root) for item in value]
+        items = [_plain(item, mapping(schema.get("items")), root) for item in value]
         # The order of numbers often is their meaning, as in coordinates or a matrix.
         has_order = any(isinstance(item, int | float | list) for item in value)
         return items if has_order and not schema.get("uniqueItems") else sorted(items, key=repr)
@@ -83,15 +83,11 @@ def _resolved(schema: Json, root: Json) -> Json:
         if isinstance(reference := schema.pop("$ref", None), str):
             target = root
             for name in reference.split("/")[1:]:
-                target = _mapping(target.get(name))
+                target = mapping(target.get(name))
         elif isinstance(choices, list):
-            kinds = [kind for kind in map(_mapping, choices) if kind.get("type") != "null"]
+            kinds = [kind for kind in map(mapping, choices) if kind.get("type") != "null"]
             target = kinds[0] if len(kinds) == 1 else {}
         else:
             break
         schema = target | schema
     return schema
-
-
-def _mapping(value: object) -> Json:
-    return value if isinstance(value, dict) else {}

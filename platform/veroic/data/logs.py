@@ -36,7 +36,7 @@ Translate = Callable[[str, Json], Json]
 
 _RESPONSES = "/v1/responses"
 _LITELLM_APIS = {"responses": _RESPONSES, "anthropic_messages": "/v1/messages"}
-_OTHER_API = "calls of another API than chat completions, with no whole body that Veroic serves"
+_OTHER_API = "calls of another API that cannot be read as chat"
 _NOT_A_CALL = "Langfuse rows that are not generations"
 _NO_MESSAGES = (
     "calls logged without chat messages (LiteLLM's spend logs need store_prompts_in_spend_logs)"
