@@ -1,5 +1,6 @@
 """Builds the Serve application. A config file names it as `veroic.serving.app:build`."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from ray import serve
@@ -24,6 +25,8 @@ REPLAY_CONCURRENCY = 8
 # Serve's own limit sits above Veroic's, so that a refusal comes in OpenAI's shape.
 CONTROLLER_SPARE_REQUESTS = 1024
 # The head's loss is the cluster's, so a ledger kept on its disk is never mistaken for a new one.
+# With a heap for each of its threads, glibc keeps more and more of what a replica has freed.
+CONTROLLER_ENV = {"MALLOC_ARENA_MAX": "1"}
 ON_HEAD_NODE = {"num_cpus": 0, "resources": {HEAD_NODE_RESOURCE: 0.001}}
 
 
@@ -54,7 +57,7 @@ def _build(args: dict[str, Any], *, asks_engines: bool) -> serve.Application:
         max_ongoing_requests=settings.limits.max_open_requests + CONTROLLER_SPARE_REQUESTS,
         max_queued_requests=CONTROLLER_SPARE_REQUESTS,
         backpressure_config=BackpressureConfig(status_code=429, retry_after_s=1),
-        ray_actor_options=_actor_options(settings.ray_actor_options),
+        ray_actor_options=_actor_options(settings.ray_actor_options, CONTROLLER_ENV),
         **_common_options(settings),
     )
     pools = {role: _bind_pool(settings, role) for role in settings.deployed_roles}
@@ -91,12 +94,12 @@ def _bind_pool(settings: GatewaySettings, role: Role) -> serve.Application:
     return deployment(Pool).bind(engine, role)
 
 
-def _actor_options(options: dict[str, Any]) -> dict[str, Any]:
+def _actor_options(options: dict[str, Any], env: Mapping[str, str] = {}) -> dict[str, Any]:
     """No CPU is reserved unless asked for, so that everything fits on one small machine."""
     runtime_env = options.get("runtime_env", {})
     # A handle's messages are otherwise limited to 4 MB, less than a request or a reply can be.
     env_vars = {"RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(MAX_REPLY_BYTES)}
-    env_vars |= runtime_env.get("env_vars", {})
+    env_vars |= {**env, **runtime_env.get("env_vars", {})}
     return {"num_cpus": 0} | options | {"runtime_env": runtime_env | {"env_vars": env_vars}}
 
 
