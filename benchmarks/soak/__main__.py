@@ -27,7 +27,7 @@ from benchmarks.gateway import servers, workload
 from benchmarks.soak import mix
 from benchmarks.soak.books import Books
 from benchmarks.soak.load import Load
-from benchmarks.soak.processes import MAX_GROWTH_MB, REPLICA, Kill, Processes
+from benchmarks.soak.processes import REPLICA, Kill, Processes
 from tests.support.gateway import Gateway, serve, write_config
 from veroic.text.chat import Json
 
@@ -35,6 +35,8 @@ NUM_REPLICAS = 2
 GATEWAY_LIMIT, TENANT_LIMIT = 1e-2, 1e-5
 """For each request of the run. The first is ample, and the alias uses the second up."""
 MAX_ANSWER_TOKENS = 2048
+MAX_STREAMS = 256
+"""So that each tenant's are full early, and do not pass for a leak."""
 SAMPLE_SECONDS = 3
 MIN_REQUESTS_PER_SECOND = 100
 """A slower run is stopped, and fails."""
@@ -58,6 +60,7 @@ def start_gateway(folder: Path, upstream_url: str, num_requests: int) -> servers
         keys_file=str(keys),
         limit=f"{GATEWAY_LIMIT * num_requests:.2f}/month",
         burst=BURST,
+        limits={"max_streams": MAX_STREAMS},
         replicas=NUM_REPLICAS,
     )
     return serve(config)
@@ -151,7 +154,7 @@ def main(
     plans = [plan for plan in mix.Plan if plan.startswith("leave")]
     faults = [
         *(f"{name} was passed" for name, it in caps.items() if it["most_over"] > it["slack"]),
-        *(f"{kind} grew" for kind, it in memory.items() if it.get("growth_MB", 0) > MAX_GROWTH_MB),
+        *(f"{kind} grew" for kind, it in memory.items() if it.get("is_leak")),
         *(f"more processes of {kind}" for kind in at_end - at_start if kind != "IDLE"),
         *(f"{name} left open" for name, amount in left_open(status).items() if amount),
         *(f"no model saw a client {plan}" for plan in plans if plan not in hang_ups),
@@ -163,6 +166,7 @@ def main(
     report = {
         "requests": load.num_sent,
         "seconds": round(seconds),
+        "CPU ms a request": processes.cpu_ms(load.num_sent),
         "kills": Counter(kill.kind for kill in processes.kills),
         "replies": load.outcomes,
         "failed with no kill": dict(failed.most_common(5)),

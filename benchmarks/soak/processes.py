@@ -11,18 +11,22 @@ from typing import NamedTuple
 import psutil
 
 from tests.support.gateway import Gateway
+from veroic.coordinator import trail
 from veroic.serving.local_ray import kill_processes
 from veroic.text.chat import Json
 
 REPLICA, ACTOR = "Controller", "BudgetActor"
 MAX_GROWTH_MB = 16
 """From the second quarter of a process's life to the last."""
+STORE_MB = {ACTOR: trail.MAX_BYTES / 1e6}
+"""What a process fills on purpose, and may grow by until it has."""
 NUM_MARKS = 10
 
 
 class Sample(NamedTuple):
     num_sent: int
     megabytes: float
+    cpu_seconds: float
 
 
 class Kill(NamedTuple):
@@ -45,7 +49,9 @@ class Processes:
         for kind, process in self._list():
             with suppress(psutil.NoSuchProcess):
                 name = f"{kind}, never killed" if process == self._spared else kind
-                sample = Sample(num_sent, process.memory_info().rss / 1e6)
+                sample = Sample(
+                    num_sent, process.memory_info().rss / 1e6, sum(process.cpu_times()[:2])
+                )
                 self._lives[name, process.pid].append(sample)
 
     def kill_next(self, *, spares_actor: bool) -> None:
@@ -62,17 +68,30 @@ class Processes:
         report = {}
         for kind, lives in sorted(by_kind.items()):
             marks: list[int | None] = [None] * NUM_MARKS
-            for sent, megabytes in itertools.chain(*lives):
+            for sent, megabytes, _ in itertools.chain(*lives):
                 at = min(sent * NUM_MARKS // num_sent, NUM_MARKS - 1)
                 marks[at] = max(marks[at] or 0, round(megabytes))
             life = max(lives, key=lambda each: each[-1].num_sent - each[0].num_sent)
             span, quarter = life[-1].num_sent - life[0].num_sent, len(life) // 4
-            report[kind] = {"MB": marks, "longest_life_requests": span}
-            if quarter and span >= num_sent / 4:
-                sizes = [each.megabytes for each in life]
-                growth = median(sizes[-quarter:]) - median(sizes[quarter : 2 * quarter])
-                report[kind]["growth_MB"] = round(growth, 1)
+            if not quarter:
+                continue  # Ray's launchers, which last a moment.
+            sizes = [each.megabytes for each in life]
+            warm = median(sizes[quarter : 2 * quarter])
+            growth = median(sizes[-quarter:]) - warm
+            unfilled = max(STORE_MB.get(kind, 0) - max(warm - sizes[0], 0), 0)
+            report[kind] = {
+                "MB": marks,
+                "oldest_saw_requests": span,
+                "growth_MB": round(growth, 1),
+                "is_leak": span >= num_sent / 4 and growth > MAX_GROWTH_MB + unfilled,
+            }
         return report
+
+    def cpu_ms(self, num_sent: int) -> float:
+        """Of all the gateway's processes, for each request."""
+        lives = self._lives.values()
+        seconds = sum(life[-1].cpu_seconds - life[0].cpu_seconds for life in lives)
+        return round(1000 * seconds / num_sent, 2)
 
     def _of_kind(self, kind: str) -> list[psutil.Process]:
         return [process for name, process in self._list() if name == kind]
@@ -91,5 +110,6 @@ def _kind(command: list[str]) -> str:
     if command[0].startswith("ray::"):
         return command[0].split()[0].rpartition(":")[2].partition(".")[0]
     if Path(command[0]).name.startswith("python"):
-        return next(Path(each).stem for each in command[1:] if not each.startswith("-"))
+        program = next(each for each in command[1:] if not each.startswith("-"))
+        return Path(program).name.removesuffix(".py")
     return Path(command[0]).name
