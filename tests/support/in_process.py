@@ -30,10 +30,13 @@ class LocalCoordinator:
         self.budget = budget
         self.is_away = False
         self.delay = 0
+        self.lines = []
 
     async def __call__(self, method, *arguments, timeout=None):
         if self.is_away:
             raise CoordinatorAwayError
+        if method == "sync":
+            self.lines += arguments[0].entries
         reply = await getattr(self.budget, method)(*pickle.loads(pickle.dumps(arguments)))
         await asyncio.sleep(self.delay)
         return pickle.loads(pickle.dumps(reply))

@@ -12,7 +12,7 @@ import math
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -46,6 +46,10 @@ logger = logging.getLogger(__name__)
 SYNC_TIMEOUT_SECONDS = 5.0
 MAX_UNREPORTED_CREDITS = 2.0
 """Earning this much sends a report early, so that the price keeps up with fast traffic."""
+REST_FACTOR = 4
+MAX_REST_SECONDS = 0.04
+"""A report costs the processor as much as two or three requests. The next waits this many times
+as long as it took, so the busier a replica is, the more reservations travel together."""
 
 Call = Callable[..., Awaitable[Any]]
 """Calls a method of the coordinator by name."""
@@ -117,23 +121,30 @@ class CoordinatorClient:
             amounts[-1:] = cost, amounts[-1] + bill
         else:
             entries.append((tenant.name, Entry.EARN.value, [worth], [cost, bill]))
-        tenant.credits += tenant.budget
+        _foresee(tenant, Entry.EARN, 1, [bill])
         self._unreported_credits += tenant.budget
         if self._unreported_credits >= MAX_UNREPORTED_CREDITS:
             self._due.set()
 
     def enter(self, tenant: Tenant, entry: Entry, *amounts: float) -> None:
         self._entries.append((tenant.name, entry.value, [], list(amounts)))
-        # A report costs as much as a request or two, so a call within its estimate causes none.
+        _foresee(tenant, entry, 0, amounts)
+        # A call within its estimate can wait for the next report.
         if entry is not Entry.SETTLE or amounts[1] > amounts[0] * (1 + 1e-6):
             self._due.set()
 
     async def reserve(
         self, tenant: Tenant, entry: Entry, cost: float, max_price: float = math.inf
     ) -> Reason | None:
-        """Ask for a grant, or say why there is none. It goes back if the caller is cancelled."""
+        """Ask for a grant, or say why there is none. It goes back if the caller is cancelled.
+
+        Where worths tie, every request is a candidate, and a report for each would double the
+        gateway's work. So one with a `max_price`, whose draft will do, goes by the balance here.
+        """
         if not self.is_connected:
             return Reason.BUDGET_UNAVAILABLE
+        if max_price < math.inf and (shortage := tenant.shortage(cost)):
+            return shortage
         answer: asyncio.Future[Reason | None] = asyncio.get_running_loop().create_future()
         self._waiters.append((tenant, entry, cost, answer))
         self._entries.append((tenant.name, entry.value, [max_price], [cost]))
@@ -189,7 +200,9 @@ class CoordinatorClient:
         await self._due.wait()
         timer.cancel()
         self._due.clear()
-        await self._sync(with_counters=time.monotonic() - self._counted_at > SYNC_SECONDS / 2)
+        began_at = time.monotonic()
+        await self._sync(with_counters=began_at - self._counted_at > SYNC_SECONDS / 2)
+        await asyncio.sleep(min(REST_FACTOR * (time.monotonic() - began_at), MAX_REST_SECONDS))
 
     async def _sync(self, *, with_counters: bool = True) -> None:
         async with self._syncing:
@@ -248,13 +261,9 @@ class CoordinatorClient:
             if tenant := self.tenants.get(name):
                 tenant.credits, tenant.money, tenant.price, tenant.money_price = balance[:4]
                 tenant.spend, tenant.pace = balance.spend, balance.pace
-        for name, entry, worths, _ in self._entries:
-            if (
-                entry == Entry.EARN
-                and name in reply.balances
-                and (tenant := self.tenants.get(name))
-            ):
-                tenant.credits += tenant.budget * len(worths)
+        for name, entry, worths, amounts in self._entries:
+            if name in reply.balances and (tenant := self.tenants.get(name)):
+                _foresee(tenant, entry, len(worths), amounts)
         self.pool_replicas = reply.pool_replicas
         self.num_controllers = max(reply.num_controllers, 1)
         self.is_connected = True
@@ -275,3 +284,18 @@ class CoordinatorClient:
             decider = deciders[directives.bundles[name]]
             self.tenants[name].configure(settings, directives.budgets[name], decider)
         self._deciders, self.directives, self._version = deciders, directives, directives.version
+
+
+def _foresee(tenant: Tenant, entry: int, num_requests: int, amounts: Sequence[float]) -> None:
+    """Add to the tenant's balance the most that a line will bring, once it is reported."""
+    match entry:
+        case Entry.EARN:
+            tenant.credits += tenant.budget * num_requests
+            tenant.money += tenant.spend * amounts[-1]
+        case Entry.REFUND:
+            tenant.credits += 1
+            tenant.money += sum(amounts)
+        case Entry.SETTLE:
+            tenant.money += max(amounts[0] - amounts[1], 0.0)
+        case Entry.CHARGE:
+            tenant.money += max(-amounts[0], 0.0)

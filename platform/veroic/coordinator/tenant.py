@@ -10,6 +10,7 @@ from veroic.control.decider import Decider, Stream
 from veroic.control.estimate import CostEstimator
 from veroic.control.ledger import ONE_CREDIT
 from veroic.control.policy import Policy
+from veroic.control.reasons import Reason
 from veroic.control.tariff import LARGE, Tariff
 from veroic.coordinator.counters import new_counters
 from veroic.coordinator.keys import TenantSettings
@@ -28,9 +29,9 @@ class Tenant:
 
     def __init__(self, name: str, *, max_streams: int, tariff: Tariff = LARGE) -> None:
         self.name = name
-        self.credits = 0.0
-        """The last balance heard of, plus what this replica has earned since."""
-        self.price = self.money = self.money_price = self.spend = 0.0
+        self.credits = self.money = 0.0
+        """The last balances heard of, plus what this replica has earned since."""
+        self.price = self.money_price = self.spend = 0.0
         self.pace = 1.0
         self.estimator = CostEstimator(tariff)
         self.budget = -1.0
@@ -44,6 +45,8 @@ class Tenant:
         self._rate_used_until = 0.0
 
     def configure(self, settings: TenantSettings, budget: float, decider: Decider) -> None:
+        if self.budget >= 0 and decider.bundle.id != self.policy.decider.bundle.id:
+            self.estimator.forget_drift()
         if budget != self.budget or decider is not self.policy.decider:
             self.paid_allowance = decider.new_paid_allowance(budget)
         if budget != self.budget:
@@ -62,6 +65,13 @@ class Tenant:
     def has_credit(self) -> bool:
         """Whether the next request, which earns its share first, could escalate."""
         return self.credits + self.budget >= ONE_CREDIT
+
+    def shortage(self, cost: float) -> Reason | None:
+        """Why the ledger would refuse a call, but for what other replicas have just earned."""
+        if self.credits < ONE_CREDIT:
+            return Reason.NO_CREDIT
+        # At a `spend` of 1 a request earns its whole estimate, whatever its bill.
+        return Reason.NO_MONEY if self.money < cost * ONE_CREDIT and self.spend < 1 else None
 
     def stream(self, name: str | None) -> Stream:
         stream = self._streams.get(name)

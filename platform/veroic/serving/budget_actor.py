@@ -23,7 +23,7 @@ POLL_SECONDS = 1.0
 _SERVING_STATES = ("RUNNING", "RECOVERING", "UPDATING", "PENDING_MIGRATION")
 
 
-@ray.remote
+@ray.remote(enable_task_events=False)
 class BudgetActor(Coordinator):
     async def __init__(  # type: ignore[misc]  # Ray awaits it on the actor's loop.
         self, settings: GatewaySettings, state_uri: str, bundle_files: Mapping[str, bytes]
