@@ -127,6 +127,15 @@ def test_structured_answers_and_reasoning_outlast_the_deadline(small, large, rep
     assert (text_of(chunks), chunks[-1].veroic["signals"]["finished"]) == (LARGE.text, False)
 
 
+def test_the_hold_begins_anew_after_reasoning_that_the_template_opened(small, large):
+    text = "Rivers flow to the sea , so name some </think>" + " <think>" + " hm" * 70
+    small.reply = replace(SLOW, text=f"{text} </think> The Nile and the Rhine" + " x" * 12)
+    small.reply.finish_reason = "length"
+    with in_process(small, large, max_hold_seconds=1) as gateway:
+        chunks = stream(gateway.client, ASK)
+    assert (text_of(chunks), chunks[-1].veroic["signals"]["finished"]) == (LARGE.text, False)
+
+
 def test_a_tool_call_that_outlasts_the_long_hold_is_released(small, large, monkeypatch):
     monkeypatch.setattr(run, "LONG_HOLD_SECONDS", 0.01)
     small.reply = Reply(None, tool_calls=[tool_call("unknown", {})] * 10, chunk_delay=0.03)

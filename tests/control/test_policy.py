@@ -113,6 +113,12 @@ def test_a_draft_released_early_earns_its_prefix_s_worth_and_reports_the_whole_s
     assert state.stream.risk == state.assessment.risk > 0.9
 
 
+def test_a_stream_remembers_a_failed_early_escalation_once():
+    failure = Failed(OPEN, Reason.ENHANCED_FAILED)
+    _, state = play(Arrived(OPEN), Prefix(OPEN, BROKEN), Granted(), failure, Finished(OPEN, BROKEN))
+    assert state.stream.history == {"not_looping": 0b10}
+
+
 def test_a_request_with_no_draft_earns_only_if_it_is_answered():
     events = [Arrived(OPEN), Failed(OPEN, Reason.DEFAULT_OVERFLOW), Granted()]
     actions, state = play(*events)

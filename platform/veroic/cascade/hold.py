@@ -42,6 +42,7 @@ class Hold:
             answer = visible_text(self._text).strip()
             is_thinking = self._text.strip() and "<think>".startswith(answer)
             if is_thinking or not stream.has_answer:
+                self._deadline = math.inf  # A lone `</think>` shows that no answer had begun.
                 continue
             self._deadline = min(self._deadline, before + self._seconds)
             self.num_tokens, self.is_over = text_tokens(answer), clock() >= self._deadline

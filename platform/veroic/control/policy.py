@@ -370,7 +370,8 @@ class Policy:
         """The whole draft's risk is reported and remembered. The decision and its worth stand."""
         assert state.released_for
         state.assessment = self.decider.judge(state.stream, evidence)
-        self.decider.commit(state.stream, state.assessment)
+        if not state.is_granted:  # Or the grant has remembered the prefix's.
+            self.decider.commit(state.stream, state.assessment)
         return Answer("default", state.released_for)
 
     def _weigh(self, state: State, evidence: Evidence, outlook: Outlook) -> Action:
