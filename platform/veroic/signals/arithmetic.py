@@ -102,6 +102,8 @@ def read_steps(exchange: Exchange) -> list[Step]:
         return []
     if not OTHER_SYSTEMS.isdisjoint(exchange.vocabulary):
         return []
+    if text.count("=") > MAX_EQUATIONS:
+        text = text[len(text.rsplit("=", MAX_EQUATIONS + 1)[0]) + 1 :]
     has_words = not OPERATOR_WORDS.isdisjoint(exchange.vocabulary)
     steps = _read_steps(text, exchange, has_words)
     is_doubtful = _num_wrong(steps) if steps else _OTHER_FORMAT.search(text)
