@@ -29,6 +29,14 @@ def test_the_same_seed_gives_the_same_report():
     assert first == second
 
 
+@pytest.mark.parametrize(
+    ("orders", "num_rows", "count"),
+    [(None, 3000, 5), (None, 10_000, 2), (None, 10**6, 1), (7, 9, 7)],
+)
+def test_many_rows_are_played_in_fewer_orders(orders, num_rows, count):
+    assert EvaluationSettings(orders=orders).count_orders(num_rows) == count
+
+
 def test_a_given_bundle_is_scored_without_training(monkeypatch):
     monkeypatch.delattr(folds, "fit")
     report = on_prior(make_rows(30))

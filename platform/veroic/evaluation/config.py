@@ -1,5 +1,7 @@
 """The settings of `veroic evaluate`."""
 
+import math
+
 from pydantic import Field
 
 from veroic.settings import Settings
@@ -7,6 +9,8 @@ from veroic.settings import Settings
 BUDGETS = (0.01, 0.02, 0.05, 0.1, 0.2)
 SPENDS = (0.0, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0)
 MAX_FOLDS = 20
+MAX_ORDERS, ENOUGH_REQUESTS = 5, 15_000
+"""By default the rows are played in as many orders as make this many requests."""
 
 
 class EvaluationSettings(Settings):
@@ -21,10 +25,13 @@ class EvaluationSettings(Settings):
     spend: float | None = Field(None, gt=0, le=1)
     """Of training, and a point of the frontier. With `budget`, of the budgets' tables too."""
     burst: float = Field(10, ge=1, le=1e6)
-    orders: int = Field(5, ge=1, le=100)
+    orders: int | None = Field(None, ge=1, le=100)
     episodes: int = Field(30, ge=1, le=1000)
     cost_ratio: float | None = Field(None, gt=0)
     """An enhanced token's cost in default tokens. Unset: 10, or 1 where both are one model."""
+
+    def count_orders(self, num_rows: int) -> int:
+        return self.orders or min(math.ceil(ENOUGH_REQUESTS / num_rows), MAX_ORDERS)
 
     @property
     def budgets(self) -> list[float]:

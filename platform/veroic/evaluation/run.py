@@ -88,7 +88,7 @@ def evaluate(
         methods = lineup.line_up(
             dataset, outcomes, bundles[kind], folds, budget=settings.budget, rng=rng
         )
-        orders = draw_orders(kind, tasks, settings.orders, rng)
+        orders = draw_orders(kind, tasks, settings.count_orders(len(tasks)), rng)
         scorer = _Scorer(sample, outcomes, settings, data.cost_ratio)
         traffic[kind] = scorer.score(methods, orders, advance)
         if kind == kinds[0]:
@@ -168,7 +168,7 @@ class _Scorer:
     ) -> TrafficResult:
         settings, outcomes = self._settings, self._outcomes
         # The recorded order is played once, but one toss of Random's coins would be noisy.
-        tosses = [*orders] * (settings.orders // len(orders))
+        tosses = [*orders] * (settings.count_orders(len(outcomes)) // len(orders))
         budgets = []
         for budget in settings.budgets:
             passes = {

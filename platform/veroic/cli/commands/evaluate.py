@@ -29,7 +29,12 @@ def evaluate(
     ] = None,
     burst: Annotated[float, typer.Option(help="The most credits that can be saved up.")] = 10,
     folds: Annotated[int, typer.Option(help="Of the cross-validation; raised for few rows.")] = 5,
-    orders: Annotated[int, typer.Option(help="How many orders of the rows to average.")] = 5,
+    orders: Annotated[
+        int | None,
+        typer.Option(
+            help="How many orders of the rows to average.", show_default="5; fewer for many rows"
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(help="Draws the folds, orders and intervals.")] = 0,
     rllib: Annotated[
         bool, typer.Option(help="--no-rllib is a quick look: no Ray, and ranking by fitted gain.")
