@@ -1,9 +1,10 @@
 """The enhanced pool's size as escalations rise and fall under a steady request rate.
 
     python -m benchmarks.autoscaling [--min-replicas 0]
+    python -m benchmarks.autoscaling --rate 2 --delay 20 --downscale-delay 10
 
 Replay engines, HAProxy mode and the shipped autoscaling settings. Exits with 1 if a target is
-missed. It takes three to five minutes.
+missed. It takes about three minutes. The second command has the same load in few, long calls.
 """
 
 import json
@@ -16,13 +17,16 @@ from tests.support.cluster import local_cluster, serve_config, wait_for
 from tests.support.traffic import Traffic, write_recordings
 
 
-def main(min_replicas: int = 1, rate: float = 20, delay: float = 2) -> None:
+def main(
+    min_replicas: int = 1, rate: float = 20, delay: float = 2, downscale_delay: float | None = None
+) -> None:
+    timings = {} if downscale_delay is None else {"downscale_delay_s": downscale_delay}
     with local_cluster({"CPU": 8}) as cluster:
         rows = write_recordings(cluster.folder / "rows.jsonl")
         args = {
             "default": f"replay:{rows}",
             "enhanced": f"replay:{rows}?delay={delay}",
-            "pools": {"enhanced": {"replicas": f"{min_replicas}:4"}},
+            "pools": {"enhanced": {"replicas": f"{min_replicas}:4", "autoscaling": timings}},
             "budget": 0.6,
             "state": str(cluster.folder / "state"),
         }
