@@ -16,8 +16,9 @@ from veroic.serving.local_ray import kill_processes
 from veroic.text.chat import Json
 
 REPLICA, ACTOR = "Controller", "BudgetActor"
-MAX_GROWTH_MB = 16
-"""From the second quarter of a process's life to the last."""
+MAX_GROWTH_MB, MAX_RAY_GROWTH_MB = 16, 32
+"""From the second quarter of a process's life to the last. The heaps of Ray's own processes
+fragment for a while, whatever the traffic."""
 STORE_MB = {ACTOR: trail.MAX_BYTES / 1e6}
 """What a process fills on purpose, and may grow by until it has."""
 NUM_MARKS = 10
@@ -79,11 +80,12 @@ class Processes:
             warm = median(sizes[quarter : 2 * quarter])
             growth = median(sizes[-quarter:]) - warm
             unfilled = max(STORE_MB.get(kind, 0) - max(warm - sizes[0], 0), 0)
+            allowed = MAX_GROWTH_MB if kind.startswith((REPLICA, ACTOR)) else MAX_RAY_GROWTH_MB
             report[kind] = {
                 "MB": marks,
                 "oldest_saw_requests": span,
                 "growth_MB": round(growth, 1),
-                "is_leak": span >= num_sent / 4 and growth > MAX_GROWTH_MB + unfilled,
+                "is_leak": span >= num_sent / 4 and growth > allowed + unfilled,
             }
         return report
 
