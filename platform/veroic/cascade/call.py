@@ -34,6 +34,7 @@ class Call:
         self._watch = watch
         self._task: asyncio.Task[Completion] | None = None
         self._meter, self._num_pauses = meter, 0
+        self._limit: asyncio.Timeout
         self.assembler = assembler
         self.completion: Completion | None = None
         """The whole reply, once `hold` or `deltas` has seen the end."""

@@ -23,7 +23,8 @@ POLL_SECONDS = 1.0
 _SERVING_STATES = ("RUNNING", "RECOVERING", "UPDATING", "PENDING_MIGRATION")
 
 
-@ray.remote(enable_task_events=False)
+# Ray would keep a record of each report. Its annotations lack this option.
+@ray.remote(enable_task_events=False)  # type: ignore[call-overload]
 class BudgetActor(Coordinator):
     async def __init__(  # type: ignore[misc]  # Ray awaits it on the actor's loop.
         self, settings: GatewaySettings, state_uri: str, bundle_files: Mapping[str, bytes]
