@@ -188,15 +188,19 @@ class Meter:
         most = own or self.bound.longest
         lengths = (MIN_ANSWER_TOKENS, own or AMPLE_ANSWER_TOKENS, most)
         bid = Bid(*(fixed + rate * min(length, most, 1e12) for length in lengths))
-        deadline = time.monotonic() + self.patience_seconds
+        deadline, has_reported = time.monotonic() + self.patience_seconds, False
         with self.pause():
             while True:
                 key, held = await self.coordinator.hold(self.tenant, bid)
                 if not isinstance(held, Denial):
                     return key, held, most if held >= bid.most else int((held - fixed) / rate)
-                if held.cause != "busy" or time.monotonic() > deadline:
+                if held.cause != "busy" or (has_reported and time.monotonic() > deadline):
                     raise _denied(held)
-                await asyncio.sleep(RETRY_SECONDS * random.uniform(0.5, 1.5))
+                if has_reported:
+                    await asyncio.sleep(RETRY_SECONDS * random.uniform(0.5, 1.5))
+                else:  # A payment that would free the money may still be waiting here.
+                    await self.coordinator.flush()
+                    has_reported = True
 
 
 def _attempts(reading: _Reading) -> Iterator[bool]:
