@@ -105,6 +105,10 @@ def audit_caps(books: dict[str, Books], status: Json, num_kills: int) -> dict[st
         for tenant, each in books.items()
         for cap, figures in each.caps(num_kills).items()
     }
+    for tenant, each in books.items():
+        # The ledger can only estimate the all-large bill.
+        estimate = status["tenants"][tenant]["money"]["decided_bill"]
+        caps[f"spend of {tenant}"]["cap_by_ledger"] = each.spend * estimate
     limits = {
         "limited": (books["limited"].money, status["tenants"]["limited"]["limit"]),
         "the gateway": (sum(each.money for each in books.values()), status["limit"]),

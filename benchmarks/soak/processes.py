@@ -19,8 +19,8 @@ REPLICA, ACTOR = "Controller", "BudgetActor"
 MAX_GROWTH_MB, MAX_RAY_GROWTH_MB = 16, 32
 """From the second quarter of a process's life to the last. The heaps of Ray's own processes
 fragment for a while, whatever the traffic."""
-STORE_MB = {ACTOR: trail.MAX_BYTES / 1e6}
-"""What a process fills on purpose, and may grow by until it has."""
+STORE_MB = {ACTOR: 1.5 * trail.MAX_BYTES / 1e6}
+"""What a process fills on purpose, with the heap's overhead, and may grow by until it has."""
 NUM_MARKS = 10
 
 
