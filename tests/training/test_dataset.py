@@ -11,6 +11,8 @@ CONFIG = TrainingConfig()
 
 def test_what_serving_cannot_know_is_no_feature():
     plain, telling = sums(100, paid=True), sums(100, paid=True)
+    for row in plain + telling:
+        row.enhanced.completion_tokens = 5  # The length models' target.
     for row in telling:
         row.id = row.task = row.reference = row.enhanced.text = str(row.default.correct)
     first, second = (fit(from_rows(rows, CONFIG), CONFIG).bundle for rows in (plain, telling))

@@ -179,8 +179,9 @@ class Cascade:
     def _outlook(self, turn: Turn) -> Outlook:
         tenant, outlook = turn.tenant, Outlook(turn.tenant.price)
         outlook.money, outlook.money_price = tenant.money, tenant.money_price
-        if outlook.money_price and turn.draft_tokens and turn.estimate <= tenant.money:
-            outlook.money_price *= not tenant.estimator.wants_call(turn.draft_tokens)
+        if outlook.money_price and (draft := turn.draft_tokens):
+            is_free = tenant.estimator.wants_call(draft, turn.estimate, tenant.money)
+            outlook.money_price *= not is_free
         if self._coordinator.directives.route == "default":
             outlook.ban = Reason.FORCED
         elif turn.chat.options.escalate is False:
@@ -244,10 +245,12 @@ class Cascade:
         turn.decision = turn.begin("decision")
         turn.signals = signals = await self._signals.observe(turn.chat.body, draft)
         length = expected_length(call.assembler.count_tokens())
-        turn.set_estimate(Tokens.of(turn.chat.body, None, None, length))
+        decider, tokens = turn.policy.decider, Tokens.of(turn.chat.body, None, None, length)
+        evidence = decider.observe_prefix(signals, hold.num_tokens)
+        turn.set_estimate(decider.forecast(tokens, evidence, is_prefix=True))
         return policy.Prefix(
             self._outlook(turn),
-            turn.policy.decider.observe_prefix(signals, hold.num_tokens),
+            evidence,
             turn.estimate,
             is_last=hold.is_over,
             awaits_checks=awaits_checks(signals, self._signals.custom_names),
@@ -279,6 +282,8 @@ class Cascade:
         chat, completion, tariffs = turn.chat, turn.keep("default"), self._models.tariffs
         draft, tokens = completion.drafts[0], self._cost_draft(turn, completion)
         turn.signals = await self._signals.observe(chat.body, draft, chat.options.tests)
+        evidence = turn.policy.decider.observe(turn.signals)
+        turn.set_estimate(turn.policy.decider.forecast(tokens, evidence))
         paid_costs = None
         if turn.bundle.paid_signals:
             paid_costs = turn.policy.decider.paid_costs(
@@ -286,7 +291,7 @@ class Cascade:
             )
         return policy.Finished(
             self._outlook(turn),
-            turn.policy.decider.observe(turn.signals),
+            evidence,
             cost=turn.estimate,
             paid_costs=paid_costs,
             is_blocked=self._screen.blocks(completion),
@@ -296,7 +301,6 @@ class Cascade:
         usage = completion.usage
         counts = usage.prompt_tokens, usage.completion_tokens, usage.cached_tokens
         tokens = Tokens.of(turn.chat.body, completion.drafts[0], *counts)
-        turn.set_estimate(tokens)
         self._pay_draft(turn, tokens)
         return tokens
 
@@ -407,7 +411,7 @@ class Cascade:
         rest = stream.drain() + stream.endings() if stream else []
         if not turn.pool:
             if turn.route == "default" and not turn.has_drafted:
-                self._cost_draft(turn, completion)
+                turn.set_estimate(self._cost_draft(turn, completion))
             if self._screen.blocks(completion):
                 turn.reason, (completion, rest) = Reason.BLOCKED, withheld(completion)
             self._books.count_answer(turn)
@@ -429,7 +433,7 @@ class Cascade:
         async def record() -> None:
             try:
                 await call.hold()
-                self._cost_draft(turn, turn.keep("default"))
+                turn.set_estimate(self._cost_draft(turn, turn.keep("default")))
             except EngineError as error:
                 turn.draft_error = error
             self._books.count_decision(turn)

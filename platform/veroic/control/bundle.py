@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cache, cached_property
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from veroic import storage
 from veroic.control import bundle_files
 from veroic.control.actor import ESTIMATES, Actor, count_request_features
 from veroic.control.belief import Memory
+from veroic.control.forecast import LengthModels
 from veroic.control.inquiry import Inquiry
 from veroic.control.logistic import logit
 from veroic.control.observation import ObservationModel
@@ -69,6 +70,8 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
     """Only the untrained bundle of an early release has none. It opens as the general model."""
     prefix: PrefixModel | None = None
     """Without one, the general model's serves."""
+    lengths: LengthModels | UnsetType = UNSET
+    """Without them, lengths are learned online alone. Unset, they leave an older bundle's id."""
     inquiry: Inquiry | None = None
     paid: PaidFit | None = None
     """In place of `inquiry`, in the paper's bundles and those of early releases."""
@@ -81,6 +84,11 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
         linear = self.prefix.linear if self.prefix else None
         if linear and self.free and linear.weights.shape != self.free.linear.weights.shape:
             raise ValueError("the prefix model's weights are not for the encoder's signals")
+        if self.lengths is not UNSET:
+            kernel = self.free.kernel if self.free else None
+            for lengths in filter(None, (self.lengths.whole, self.lengths.prefix)):
+                if not kernel or lengths.line.weights.shape != (len(kernel.landmarks), 3):
+                    raise ValueError("the length model's weights are not for the landmarks")
         if self.actor is None:
             return
         for model in [self.free, self.paid.model] if self.paid else [self.free]:

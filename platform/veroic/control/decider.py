@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from veroic.control.actor import actor_inputs, count_request_features
@@ -87,6 +88,15 @@ class Decider:
 
     def observe_prefix(self, signals: Signals, num_tokens: float) -> Evidence:
         return self._prefix(self._free(signals), num_tokens)
+
+    def forecast(self, draft: Tokens, evidence: Evidence, *, is_prefix: bool = False) -> Tokens:
+        """The draft's tokens, with the length of the large model's answer if training can tell."""
+        lengths = self.bundle.lengths
+        if lengths is UNSET or evidence.nearness is None:
+            return draft
+        model = lengths.prefix if is_prefix else lengths.whole
+        length = model(draft, evidence.nearness) if model else None
+        return Tokens(draft.prompt, draft.answer, draft.cached, draft.visit, length)
 
     def actor_inputs(self, evidence: Evidence, risk: float) -> Array:
         return actor_inputs(evidence, risk, self._num_request_features)

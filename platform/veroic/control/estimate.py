@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from veroic.control.drift import Drift
 from veroic.control.lengths import MAX_SURPRISE, MEMORY, AnswerLengths
 from veroic.control.recall import Recall
 from veroic.control.survey import Survey
@@ -41,24 +42,25 @@ class CostEstimator:
     _prompts: dict[tuple[int, bool], _Class] = field(default_factory=dict)
     _cached: Recall[float] = field(default_factory=lambda: Recall(CACHE_SECONDS))
     """The length of each prompt that the large model has lately read."""
-    _answers: AnswerLengths = field(default_factory=AnswerLengths)
+    _online: AnswerLengths = field(default_factory=AnswerLengths)
+    _drift: Drift = field(default_factory=Drift)
 
     def cost(self, draft: Tokens, max_tokens: float | None = None) -> float:
         """To rank and reserve by. `draft` has no answer where the small model gave none."""
-        answer = self._answers.likely(draft, max_tokens)
+        answer = self._answers(draft).likely(draft, max_tokens)
         return self.tariff.cost(Tokens(self._prompt(draft), answer))
 
     def bill(self, draft: Tokens, spend: float, max_tokens: float | None = None) -> float:
         """What a decided request adds to the all-large bill, erring low. Ask once for each."""
-        self.survey.count_request(draft, spend)
-        bill = self.tariff.cost(Tokens(self._prompt(draft), self._answers.count(draft, max_tokens)))
+        answers = self._answers(draft)
+        bill = self.tariff.cost(Tokens(self._prompt(draft), answers.count(draft, max_tokens)))
         if bill < 0:
-            self._answers.owe(bill * 1e6 / self.tariff.output)
-        return max(bill, 0.0)
+            answers.owe(bill * 1e6 / self.tariff.output)
+        return self.survey.count_request(draft, spend, max(bill, 0.0))
 
-    def wants_call(self, draft: Tokens) -> bool:
+    def wants_call(self, draft: Tokens, cost: float, money: float) -> bool:
         """Whether the request should skip the price of money, to show what its kind costs."""
-        return self.survey.is_due(draft) and not self._answers.is_sure
+        return not self._answers(draft).is_sure and self.survey.wants_call(draft, cost, money)
 
     def may_be_cached(self, draft: Tokens) -> bool:
         """Whether the draft's `visit` could change its cost."""
@@ -74,7 +76,16 @@ class CostEstimator:
             self._prompts.setdefault(key, _Class()).add(prompt, billable)
             if draft.visit and self.may_be_cached(draft):
                 self._cached.keep(draft.visit, draft.prompt)
-        self._answers.learn(draft, max_tokens, settled.answer)
+        self._online.learn(draft, max_tokens, settled.answer)
+        if draft.forecast:
+            self._drift.learn(draft, max_tokens, settled.answer)
+
+    def forget_drift(self) -> None:
+        """For another bundle, whose forecasts the past calls say nothing of."""
+        self._drift, self.survey = Drift(), Survey()
+
+    def _answers(self, draft: Tokens) -> AnswerLengths | Drift:
+        return self._drift if draft.forecast else self._online
 
     def _prompt(self, draft: Tokens) -> float:
         key, billable = self._billable(draft)

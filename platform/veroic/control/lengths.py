@@ -109,10 +109,15 @@ class AnswerLengths:
         self._owed += num_tokens
 
     def learn(self, draft: Tokens, bound: float | None, answer: float) -> None:
-        """The ledger itself counts a call's excess over its likely length."""
-        estimate = self.likely(draft, bound)
+        """The ledger itself counts a call's excess over its likely length.
+
+        A draft with a forecast was counted elsewhere, and its call only informs.
+        """
+        estimate = None if draft.forecast else self.likely(draft, bound)
         group, length, answer = self._group(draft, bound), _padded(draft), answer + PADDING
-        if group.uncalled >= length / 2:
+        if estimate is None:
+            self._num_requests += 1
+        elif group.uncalled >= length / 2:
             group.uncalled = max(group.uncalled - length, 0.0)
             self._owed += estimate + PADDING - length * group.counted
         group.uncalled *= OWN_RECOUNT

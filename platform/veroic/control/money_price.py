@@ -6,9 +6,8 @@ balance stands from a small reserve. It is 0 where the money outlasts the reques
 """
 
 import math
+from array import array
 from bisect import bisect_left, bisect_right
-from collections import deque
-from itertools import chain
 
 import numpy as np
 
@@ -40,7 +39,9 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 
 class MoneyPriceRule:
     def __init__(self, spend: float) -> None:
-        self._requests: deque[tuple[float, float, float]] = deque()
+        self._requests = array("d")
+        """Each one's worth, cost and bill. The window is the last `_num_requests`."""
+        self._num_requests = 0
         self.set_spend(spend)
         self._num_seen = 0
         self._paid = 0.0
@@ -54,13 +55,17 @@ class MoneyPriceRule:
     def set_spend(self, spend: float) -> None:
         self._spend = spend
         self._size = round(min(max(WINDOW_CALLS / (spend or 1.0), MIN_WINDOW), MAX_WINDOW))
-        self._requests = deque(self._requests, self._size)
+        self._num_requests = min(self._num_requests, self._size)
         self._ranked_at: int | None = None
 
     def observe(self, worth: float, cost: float, bill: float) -> None:
-        if self._paid and len(self._requests) == self._size:
+        if self._num_requests < self._size:
+            self._num_requests += 1
+        else:
             self._paid *= 1 - 1 / self._size
-        self._requests.append((worth, cost, bill))
+        self._requests.extend((worth, cost, bill))
+        if len(self._requests) > 6 * self._size:
+            del self._requests[: -3 * self._size]
         self._num_seen += 1
 
     def observe_paid(self, cost: float) -> None:
@@ -74,7 +79,7 @@ class MoneyPriceRule:
             return 0.0
         if (
             self._ranked_at is None
-            or self._num_seen - self._ranked_at > len(self._requests) // NUM_RANKINGS
+            or self._num_seen - self._ranked_at > self._num_requests // NUM_RANKINGS
         ):
             is_piling = purse.is_full(burst) or purse.balance > STALE_CALLS * self._usual_cost > 0
             if is_piling and pace >= 1:
@@ -96,15 +101,14 @@ class MoneyPriceRule:
         return -rank * (1 - _HAIR)
 
     def _forget(self) -> None:
-        size = len(self._requests)
+        size = self._num_requests
         if size > self._size * SHORT_SHARE:
-            for _ in range(size // 4):
-                self._requests.popleft()
-            self._paid *= len(self._requests) / size
+            self._num_requests -= size // 4
+            self._paid *= self._num_requests / size
 
     def _rank(self, call_price: float) -> None:
         self._ranked_at = self._num_seen
-        worths, costs, bills = np.fromiter(chain(*self._requests), float).reshape(-1, 3).T
+        worths, costs, bills = np.array(self._requests[-3 * self._num_requests :]).reshape(-1, 3).T
         weights = _without_outliers(costs)
         self._earned = self._spend * float(_without_outliers(bills).sum())
         mean_cost = float(weights.mean())

@@ -36,6 +36,8 @@ class Evidence:
     bought: Purchases = field(default_factory=dict)
     free: "Evidence | None" = None
     """What it was before `bought`."""
+    nearness: Array | None = None
+    """To each of the kernel's landmarks."""
 
     @classmethod
     def from_heads(cls, heads: Array, inputs: Array, checks: dict[str, bool], paid: bool) -> Self:
@@ -97,11 +99,10 @@ class Kernel(Struct, frozen=True, dict=True):
         landmarks = self.landmarks.astype(float)
         return 2 * self.sharpness * landmarks, self.sharpness * (landmarks**2).sum(axis=1)
 
-    def __call__(self, inputs: Array) -> Array:
+    def nearness(self, inputs: Array) -> Array:
         slopes, offsets = self._expansion
-        exponents = slopes.dot(inputs) - offsets - self.sharpness * inputs.dot(inputs)
-        heads: Array = np.exp(exponents).dot(self.weights)
-        return heads
+        nearness: Array = np.exp(slopes.dot(inputs) - offsets - self.sharpness * inputs.dot(inputs))
+        return nearness
 
 
 class Base(Struct, frozen=True):
@@ -137,10 +138,10 @@ class ObservationModel(Struct, frozen=True, dict=True):
         names = frozenset(column.name for column in self.encoder.columns)
         return names | self.base.model.signal_names if self.base else names
 
-    def fitted_heads(self, signals: Signals, inputs: Array) -> Array:
-        heads = self.linear(inputs)
-        if self.kernel is not None:
-            heads += self.kernel(inputs)
+    def fitted_heads(self, signals: Signals, inputs: Array, nearness: Array | None = None) -> Array:
+        heads, kernel = self.linear(inputs), self.kernel
+        if kernel is not None:
+            heads += (kernel.nearness(inputs) if nearness is None else nearness).dot(kernel.weights)
         if self.terms is not None:
             heads += self.terms(signals.terms)
         if self.base is not None:
@@ -150,7 +151,10 @@ class ObservationModel(Struct, frozen=True, dict=True):
 
     def __call__(self, signals: Signals, *, paid: bool = False) -> Evidence:
         inputs = self.encoder(signals)
-        heads = self.fitted_heads(signals, inputs)
+        nearness = self.kernel.nearness(inputs) if self.kernel else None
+        heads = self.fitted_heads(signals, inputs, nearness)
         if self.presumes:
             add_presumed(heads, signals, self.signal_names)
-        return Evidence.from_heads(heads, inputs, signals.checks, paid)
+        evidence = Evidence.from_heads(heads, inputs, signals.checks, paid)
+        evidence.nearness = nearness
+        return evidence

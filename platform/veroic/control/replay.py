@@ -43,6 +43,10 @@ class Metered:
     """What each paid signal takes of the small model."""
 
 
+def with_forecast(tokens: Metered | None, decider: Decider, evidence: Evidence) -> Metered | None:
+    return tokens and replace(tokens, draft=decider.forecast(tokens.draft, evidence))
+
+
 @dataclass(slots=True, frozen=True)
 class Look:
     """At a recorded draft, cut as if it were being streamed."""
@@ -80,7 +84,10 @@ class Observed:
         tokens: Metered | None = None,
     ) -> "Observed":
         kept = signals if decider.bundle.paid else None
-        return cls(decider, decider.observe(signals), None, stream, tokens, purchases, kept)
+        free = decider.observe(signals)
+        return cls(
+            decider, free, None, stream, with_forecast(tokens, decider, free), purchases, kept
+        )
 
     def finished(self, outlook: Outlook, cost: float, small: Tariff) -> Finished:
         """The event of its draft, with the estimate `cost` for an escalation."""
@@ -183,6 +190,7 @@ class Replay:
         for look in row.looks:
             if tokens := row.tokens:
                 draft = replace(tokens.draft, answer=expected_length(look.num_tokens))
+                draft = row.decider.forecast(draft, look.evidence, is_prefix=True)
                 tokens = replace(tokens, draft=draft)
             is_last = look.num_tokens >= row.hold
             prefix = Prefix(outlook, look.evidence, self.cost(tokens), is_last, look.awaits_checks)
@@ -218,8 +226,8 @@ class Replay:
     def _outlook(self, cost: float = 0.0, tokens: Metered | None = None) -> Outlook:
         ledger = self.ledger
         price, money_price = ledger.prices()
-        if money_price and tokens and cost <= ledger.money:
-            money_price *= not self.estimator.wants_call(tokens.draft)
+        if money_price and tokens:
+            money_price *= not self.estimator.wants_call(tokens.draft, cost, ledger.money)
         shortage = None if ledger.credits + ledger.budget >= ONE_CREDIT else Reason.NO_CREDIT
         return Outlook(price, shortage=shortage, money_price=money_price, money=ledger.money)
 

@@ -23,6 +23,8 @@ class Tokens:
     """The part of `prompt` that the server read from its cache."""
     visit: Visit | None = field(default=None, compare=False, repr=False)
     """Of a draft whose prompt the large model may have in its cache."""
+    forecast: float | None = None
+    """Of a draft: the length of the large model's answer, as the bundle expects it."""
 
     @classmethod
     def of(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from msgspec import structs
+from msgspec import UNSET, structs
 from threadpoolctl import threadpool_limits
 
 from veroic.control.bundle import MAX_SAMPLES, Bundle, PaidFit
@@ -15,13 +15,14 @@ from veroic.control.logistic import sigmoid
 from veroic.control.observation import Evidence, ObservationModel
 from veroic.control.prefix import PrefixModel
 from veroic.control.price import Pricing
-from veroic.control.replay import Observed
+from veroic.control.replay import Observed, with_forecast
 from veroic.signals.types import PAID_SIGNALS, SELF_CONSISTENCY
 from veroic.training import calibration, summary
 from veroic.training.config import FitSettings, TrainingConfig
 from veroic.training.dataset import Dataset
 from veroic.training.design import encode, fit_encoder
 from veroic.training.example import Example
+from veroic.training.forecast import fit_lengths
 from veroic.training.inquiry import fit_source
 from veroic.training.memory import filter_risks, fit_memory
 from veroic.training.observation import fit_observation
@@ -93,12 +94,20 @@ def _fit(
         memory=memory,
         free=free_model,
         prefix=fit_prefix(free_model, examples, prefix, free),
+        lengths=fit_lengths(free_model, examples, free) or UNSET,
         inquiry=inquiry,
         paid=paid_fit,
     )
     decider = Decider(bundle)
     rows = [
-        Observed(decider, free[i], paid.get(i), e.stream, e.tokens, e.paid)
+        Observed(
+            decider,
+            free[i],
+            paid.get(i),
+            e.stream,
+            with_forecast(e.tokens, decider, free[i]),
+            e.paid,
+        )
         for i, e in enumerate(examples)
     ]
     return Fit(bundle, rows, targets, folds)
@@ -133,6 +142,9 @@ def _observe(
         Evidence.from_heads(row, vector, example.signals.checks, paid)
         for example, row, vector in zip(examples, heads, inputs, strict=True)
     ]
+    if model.kernel:
+        for each in evidence:
+            each.nearness = model.kernel.nearness(each.inputs)
     return model, evidence
 
 

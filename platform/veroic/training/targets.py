@@ -21,7 +21,7 @@ def effective_size(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
 
 
-def _normalised(weights: Array) -> Array:
+def normalised(weights: Array) -> Array:
     """Scaled to sum to their effective size, so that weighting does not weaken the penalty."""
     return weights * effective_size(weights) / weights.sum() if weights.any() else weights
 
@@ -39,8 +39,8 @@ class Targets:
     def of(cls, examples: Sequence[Example]) -> "Targets":
         rows = [(e.label.default, e.label.enhanced, e.weight, e.enhanced_weight) for e in examples]
         default, enhanced, weight, pair_weight = np.array(rows, float).reshape(-1, 4).T
-        weight = _normalised(np.where(np.isnan(default), 0, weight))
-        pair_weight = _normalised(np.where(np.isnan(default + enhanced), 0, pair_weight))
+        weight = normalised(np.where(np.isnan(default), 0, weight))
+        pair_weight = normalised(np.where(np.isnan(default + enhanced), 0, pair_weight))
         default, enhanced = np.nan_to_num(default), np.nan_to_num(enhanced)
         return cls(
             wrong=Target(1 - default, weight),
