@@ -122,6 +122,17 @@ def test_another_name_for_the_same_model_serves(bundle, served):
         fitted.check_serves({"default": served.replace("8B", "70B").replace("8b", "70B")})
 
 
+@pytest.mark.parametrize(
+    ("logged", "served"),
+    [("gpt-4o-2024-08-06", "gpt-4o"), ("claude-opus-4-20250514", "claude-opus-4-latest")],
+)
+def test_a_logged_snapshot_serves_under_its_alias(bundle, logged, served):
+    fitted = replace(bundle, models={"enhanced": logged})
+    fitted.check_serves({"enhanced": served})
+    with pytest.raises(VeroicError, match="fitted for the enhanced model"):
+        fitted.check_serves({"enhanced": "gpt-4o-mini-2024-08-06"})
+
+
 def test_a_missing_custom_signal_is_named(bundle):
     fitted = replace(bundle, custom_signals=("tone",))
     fitted.check_serves({}, ["tone", "other"])

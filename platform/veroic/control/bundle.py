@@ -169,8 +169,12 @@ class Bundle(Struct, frozen=True, dict=True, kw_only=True):
 
 
 def _model_key(name: str) -> str:
-    """Ignores case, punctuation, the owner, and the folders of a path or Hugging Face cache."""
-    name = re.sub(r"/snapshots/[^/]*$", "", name.rstrip("/"))
+    """Ignores case, punctuation, the owner, and the folders of a path or Hugging Face cache.
+
+    It ignores a snapshot's date too, which a provider's log has where a gateway has the alias.
+    """
+    snapshot = r"/snapshots/[^/]*$|[-@:](?:\d{4}-\d\d-\d\d|\d{8}|latest)$"
+    name = re.sub(snapshot, "", name.rstrip("/"))
     return re.sub(r"[\W_]", "", re.split(r"/|--", name)[-1].casefold()).removeprefix("meta")
 
 
