@@ -6,6 +6,7 @@ DATA is the public data folder. It needs wrk, and LiteLLM in an environment of i
 (`pip install 'litellm[proxy]' granian`). The load, the upstream and the contender share the cores.
 """
 
+import asyncio
 import json
 import resource
 import subprocess
@@ -21,7 +22,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.gateway import budget_actor, limits, servers, workload
+from benchmarks.gateway import budget_actor, commands, library, limits, servers, workload
 from benchmarks.gateway.load import OTHER_APIS, Load
 from benchmarks.gateway.turns import Contender, take_turns
 
@@ -36,6 +37,8 @@ PARTS = (
     "streams",
     "apis",
     "limits",
+    "commands",
+    "library",
     "single",
     "record",
     "pools",
@@ -137,6 +140,14 @@ class Benchmark:
             measure = partial(per_second, requests, seconds=STREAM_SECONDS)
             self.compare(f"streams/s, {requests}", veroic, measure)
 
+    def commands(self, veroic: Contender) -> None:
+        figures = commands.seconds(veroic.server, self._folder / "bundle", self._few_rounds)
+        show("commands, s", figures)
+
+    def library(self) -> None:
+        timing = library.compare(self._folder, self.upstream.server.url, self._few_rounds)
+        show("p50 ms, the library and the openai client", asyncio.run(timing))
+
     def _start(self, stack: ExitStack, name: str, server: servers.Server) -> Contender:
         """Started, and warmed up."""
         started = time.monotonic()
@@ -148,7 +159,7 @@ class Benchmark:
 
 
 def run(benchmark: Benchmark, parts: list[str]) -> None:
-    if {"throughput", "shapes", "latency", "streams", "apis", "limits"} & set(parts):
+    if {"throughput", "shapes", "latency", "streams", "apis", "limits", "commands"} & set(parts):
         with benchmark.veroic() as veroic:
             if "shapes" in parts:
                 benchmark.shapes(veroic)
@@ -166,6 +177,10 @@ def run(benchmark: Benchmark, parts: list[str]) -> None:
             if "limits" in parts:
                 show("MB after new stream names", limits.memory(veroic.server, veroic.load))
                 show("open requests", limits.open_requests(veroic.server, veroic.load))
+            if "commands" in parts:
+                benchmark.commands(veroic)
+    if "library" in parts:
+        benchmark.library()
     if "single" in parts:
         with benchmark.veroic("--replicas", "1") as veroic:
             benchmark.throughput("requests/s, one replica", veroic)

@@ -1,5 +1,6 @@
 """The Budget actor's ceiling: reports a second, in the shape that a 5% budget gives them."""
 
+import math
 import random
 import tempfile
 import time
@@ -27,7 +28,7 @@ def requests_per_second(seconds: int) -> float:
             worths = [random.random() for _ in range(REQUESTS_PER_REPORT)]
             entries = [
                 ("default", Entry.EARN.value, worths, [1e-3] * len(worths)),
-                ("default", Entry.RESERVE.value, [], [1e-3]),
+                ("default", Entry.RESERVE.value, [math.inf], [1e-3]),
             ]
             return actor.sync.remote(Report("replica", version, entries))
 
