@@ -94,9 +94,10 @@ def warnings_for(sample: Sample, data: Data, bundle: Bundle | None) -> list[str]
         share = data.num_undrafted / (data.num_rows + data.num_undrafted)
         warnings.append(
             f"The small model gave no answer to {data.num_undrafted:,} requests ({share:.1%}): it "
-            "failed, or the prompt was too long. The savings count them as large-model calls on "
-            "top of each budget, and the other figures leave them out. When serving, they spend "
-            "credits, so add their share to the budget that you choose."
+            "failed, the prompt was too long, or the gateway stopped a bad draft. The savings "
+            "count them as large-model calls on top of each budget, and the other figures leave "
+            "them out. When serving, they spend credits, so add their share to the budget that "
+            "you choose."
         )
     if not data.num_pairs:
         warnings.append(
