@@ -164,7 +164,7 @@ def test_the_true_bill_is_used_and_not_passed_whatever_the_large_model_writes(ki
     answers = map(ANSWERS[kind], (draft.answer for draft in drafts), noises)
     calls = [Tokens(draft.prompt, answer) for draft, answer in zip(drafts, answers, strict=True)]
     escalated, costs = run(new_ledger(0.1), worths, drafts, calls), costs_of(calls)
-    assert 0.09 <= costs[escalated].sum() / costs.sum() <= 0.103
+    assert 0.085 <= costs[escalated].sum() / costs.sum() <= 0.103
 
 
 def test_a_kind_of_request_that_looks_dear_is_tried_and_found_cheap():
@@ -173,6 +173,15 @@ def test_a_kind_of_request_that_looks_dear_is_tried_and_found_cheap():
     escalated = run(new_ledger(0.1), worths, [SHORT, wordy] * 1000, [SHORT, terse] * 1000)
     assert escalated[1::2].sum() > escalated[::2].sum()
     assert costs_of([SHORT, terse] * 1000)[escalated].sum() <= 103 * costs_of([SHORT, terse]).sum()
+
+
+@pytest.mark.parametrize("forecast", [None, 3000])
+def test_long_drafts_with_tiny_answers_earn_little_though_the_balance_affords_none(forecast):
+    drafts = ([SHORT] * 3 + [Tokens(200, 3000, forecast=forecast)]) * 1500
+    calls = ([SHORT] * 3 + [Tokens(200, 5)]) * 1500
+    worths = np.random.default_rng(9).random(len(drafts))
+    escalated, costs = run(new_ledger(0.05), worths, drafts, calls), costs_of(calls)
+    assert 0.035 <= costs[escalated].sum() / costs.sum() <= 0.051
 
 
 def test_tied_worths_over_prompts_of_all_sizes_use_the_budget_or_the_money():

@@ -18,7 +18,7 @@ NUM_CLASSES, CLASS_WIDTH = 20, 0.75
 """Of forecasts, in doublings. A kind is such a class, for prompts of like length."""
 REACH = 2.5
 """The distance between classes within which they drift alike."""
-SHARED_VARIANCE, CLASS_VARIANCE, OWN_VARIANCE = 0.3**2, 0.25**2, 0.15**2
+SHARED_VARIANCE, CLASS_VARIANCE, OWN_VARIANCE = 0.5**2, 0.2**2, 0.15**2
 """Of the three parts of the factor's log, before any call."""
 CALL_VARIANCE = 0.6
 """Of one answer's length, over its mean."""
@@ -28,8 +28,10 @@ SHORTEST = 1.8
 """An answer that is shorter than expected by more than this log speaks for its whole kind."""
 SELECTION = 0.15
 """Escalations have low forecasts, and so pass them by about this much more than other requests."""
-NOISE, FALL = 0.3, 0.4
-"""Beyond a fall of this log, the bill falls faster by this part, as far as the doubt goes."""
+ERRORS = 1.5
+"""That, and this many standard errors, are the doubt by which the bill errs low at most."""
+NOISE, FALL = 0.2, 1.5
+"""Beyond a fall of this log, the bill falls further by this multiple of the rest."""
 
 
 class Drift:
@@ -59,9 +61,6 @@ class Drift:
         self._owed -= payout
         return min(forecast * self._counted[place] - PADDING, bound or math.inf) + payout
 
-    def owe(self, num_tokens: float) -> None:
-        self._owed += num_tokens
-
     def learn(self, draft: Tokens, bound: float | None, answer: float) -> None:
         """The ledger itself counts a call's excess over its likely length."""
         place, forecast = self._find(draft, bound)
@@ -84,7 +83,7 @@ class Drift:
 
     def _recount(self) -> None:
         logs, variances = self._logs, self._covariance.diagonal()
-        doubt = SELECTION + np.sqrt(variances)
+        doubt = SELECTION + ERRORS * np.sqrt(variances)
         caution = np.maximum(logs, 0) + FALL * np.maximum(-logs - NOISE, 0)
         counted = np.exp(logs - np.minimum(caution, doubt))
         # What the filter has forgotten of the past is no longer open to a recount.

@@ -1,8 +1,9 @@
 """What the large model would charge for a request, learned from the calls that it has settled."""
 
+import math
 from dataclasses import dataclass, field
 
-from veroic.control.drift import Drift
+from veroic.control.drift import SELECTION, Drift
 from veroic.control.lengths import MAX_SURPRISE, MEMORY, AnswerLengths
 from veroic.control.recall import Recall
 from veroic.control.survey import Survey
@@ -44,6 +45,8 @@ class CostEstimator:
     """The length of each prompt that the large model has lately read."""
     _online: AnswerLengths = field(default_factory=AnswerLengths)
     _drift: Drift = field(default_factory=Drift)
+    _overcounted: float = 0.0
+    """What a recount has yet to take off the next bills."""
 
     def cost(self, draft: Tokens, max_tokens: float | None = None) -> float:
         """To rank and reserve by. `draft` has no answer where the small model gave none."""
@@ -52,11 +55,14 @@ class CostEstimator:
 
     def bill(self, draft: Tokens, spend: float, max_tokens: float | None = None) -> float:
         """What a decided request adds to the all-large bill, erring low. Ask once for each."""
-        answers = self._answers(draft)
-        bill = self.tariff.cost(Tokens(self._prompt(draft), answers.count(draft, max_tokens)))
-        if bill < 0:
-            answers.owe(bill * 1e6 / self.tariff.output)
+        answer = self._answers(draft).count(draft, max_tokens)
+        bill = self.tariff.cost(Tokens(self._prompt(draft), answer)) - self._overcounted
+        self._overcounted = max(-bill, 0.0)
         return self.survey.count_request(draft, spend, max(bill, 0.0))
+
+    def unseen_excess(self, draft: Tokens) -> float:
+        """What a call whose usage stays unknown is taken to cost over its estimate."""
+        return self.tariff.cost(Tokens(0, (draft.forecast or 0.0) * math.expm1(SELECTION)))
 
     def wants_call(self, draft: Tokens, cost: float, money: float) -> bool:
         """Whether the request should skip the price of money, to show what its kind costs."""

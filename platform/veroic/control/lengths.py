@@ -105,9 +105,6 @@ class AnswerLengths:
         least, _, most = self._calls.slopes if self._calls else (0, 1, 1)
         return most - least < SURE and self._trust > 1 - SURE
 
-    def owe(self, num_tokens: float) -> None:
-        self._owed += num_tokens
-
     def learn(self, draft: Tokens, bound: float | None, answer: float) -> None:
         """The ledger itself counts a call's excess over its likely length.
 

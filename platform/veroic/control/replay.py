@@ -38,7 +38,7 @@ class Metered:
 
     draft: Tokens
     enhanced: Tokens | None = None
-    """Read only once the row has escalated. Without it, the call is settled at its estimate."""
+    """Read only once the row has escalated. Without it, the call is settled by its estimate."""
     paid: Mapping[str, Tokens] = field(default_factory=dict)
     """What each paid signal takes of the small model."""
 
@@ -210,11 +210,14 @@ class Replay:
     def _call(self, cost: float, tokens: Metered | None) -> bool:
         if not self.ledger.reserve(cost):
             return False
-        if tokens:
-            self.estimator.survey.count_call(tokens.draft)
-        if tokens and tokens.enhanced:
+        if not tokens:
+            return True
+        self.estimator.survey.count_call(tokens.draft)
+        if tokens.enhanced:
             self.ledger.settle(cost, self.estimator.tariff.cost(tokens.enhanced))
             self.estimator.learn(tokens.draft, tokens.enhanced)
+        else:
+            self.ledger.settle(cost, cost + self.estimator.unseen_excess(tokens.draft))
         return True
 
     def _earn(self, worth: float | None, cost: float, tokens: Metered | None) -> None:
