@@ -1,4 +1,4 @@
-"""A bundle foretells the length of the large model's answer, and `spend` holds where it is wrong."""
+"""A bundle foretells the large model's lengths, and `spend` holds where it is wrong."""
 
 import json
 from dataclasses import replace
