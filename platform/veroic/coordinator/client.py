@@ -1,6 +1,6 @@
 """A Controller replica's side of the coordinator.
 
-Ledger lines queue up in order and travel in one call at a time: at once for a reservation, else a
+Ledger lines queue up in order and travel in one call at a time: soon for a reservation, else a
 few times a second. Lines that may or may not have arrived are dropped, never sent twice, so a
 fault can only lose credit. So are the requests of an outage: counted late, they would refill a
 bucket that was just spent.
