@@ -7,6 +7,7 @@ tables go to standard output as Markdown.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,12 +16,14 @@ import typer
 
 from benchmarks.money_mixes import Mix, mixes
 from benchmarks.public_sets import PublicSets
+from veroic.control.replay import Metered
 from veroic.evaluation import formatting as show
 from veroic.evaluation.folds import observe
 from veroic.evaluation.frontier import contenders
 from veroic.evaluation.intervals import Floats, Resampler, weighted_mean
 from veroic.evaluation.lineup import TITLES
 from veroic.evaluation.methods import Method, Money, Passes, Served
+from veroic.evaluation.outcomes import Sample
 from veroic.evaluation.tokens import PRICES
 from veroic.evaluation.traffic import Indices
 
@@ -116,6 +119,31 @@ def by_set(mix: Mix, seed: int) -> Iterator[Sequence[str]]:
         yield name, *cells, it.gain(it.play(veroic, None, BUDGET) - it.play(veroic, 1, BUDGET))
 
 
+def by_drift(mix: Mix, seed: int) -> Iterator[Sequence[str]]:
+    """The bundles stay as trained, and the large model's answers change in length."""
+    yield "Answers", *(f"{x} at {show.budget(s)}" for s in SPENDS for x in ("Gain", "Spent"))
+    is_math, examples = np.char.startswith(mix.sets, "math"), mix.sample.dataset.examples
+    for title, factors in {
+        "3 times longer": np.full(len(is_math), 3),
+        "3 times shorter": np.full(len(is_math), 1 / 3),
+        "Only MATH's 3 times shorter": np.where(is_math, 1 / 3, 1),
+    }.items():
+        tokens = list(map(_scaled, (example.tokens for example in examples), factors.tolist()))
+        rows, notes = (
+            [replace(row, tokens=own) for row, own in zip(column, tokens, strict=True)]
+            for column in (examples, mix.sample.notes)
+        )
+        sample = Sample(replace(mix.sample.dataset, examples=rows), notes)
+        it = Traffic(replace(mix, sample=sample), np.arange(len(rows)), seed)
+        played = (it.play(it.methods["veroic"], spend) for spend in SPENDS)
+        yield title, *(x for s in played for x in (it.gain(s), show.share(it.spent(s))))
+
+
+def _scaled(tokens: Metered, factor: float) -> Metered:
+    call = tokens.enhanced
+    return replace(tokens, enhanced=replace(call, answer=call.answer * factor))
+
+
 def print_table(lines: Iterator[Sequence[str]]) -> None:
     for index, cells in enumerate(lines):
         print(f"| {' | '.join(cells)} |", flush=True)
@@ -130,6 +158,7 @@ def main(data: Path, seed: int = 7102) -> None:
     print_table(by_method(traffic))
     print_table(by_length(traffic["Thirteen sets"]))
     print_table(by_set(by_title["Thirteen sets"], seed))
+    print_table(by_drift(by_title["Nine sets"], seed))
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ def fit_lengths(
                 draft = replace(tokens.draft, answer=expected_length(size))
                 cuts.append(_Row(model.encoder(prefixes[size]), draft, *known))
     of_whole, of_cuts = (_fit(model.kernel, rows[-MAX_ROWS:]) for rows in (whole, cuts))
-    return of_whole and LengthModels(of_whole, of_cuts)
+    return LengthModels(of_whole, of_cuts) if of_whole else None
 
 
 def _fit(kernel: Kernel, rows: Sequence[_Row]) -> LengthModel | None:
