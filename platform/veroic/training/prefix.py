@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit
 
 from veroic.control.network import Array, Layer
 from veroic.control.observation import HEADS, Evidence, ObservationModel
@@ -22,7 +23,9 @@ from veroic.training.targets import Targets
 NUM_ROWS_ALL_CUT = 3000
 """Later rows are cut ever more rarely, as so few weights need no more."""
 LINE_PENALTY = (10.0, 10.0, 3.0)
-INPUT_PENALTY = {"wrong": 100.0, "rescue": 300.0, "spoil": 300.0}
+INPUT_PENALTY = {"wrong": 20.0, "rescue": 60.0, "spoil": 60.0}
+WHOLE_SHARE = 0.8
+"""Of a target, the part that is the whole draft's held-out estimate, as a label is noisy."""
 
 
 def cut(draft: Draft, num_tokens: int) -> Draft | None:
@@ -75,12 +78,15 @@ def fit_prefix(
     if not rows:
         return prior
     targets, size = Targets.of(examples), len(inputs[0])
+    values = np.column_stack([getattr(targets, head).values for head in HEADS])
+    if held_out:
+        values += WHOLE_SHARE * (expit([heads_of(whole) for whole in held_out]) - values)
     shares = 1 / np.bincount(rows)[rows]  # A draft counts once, however often it is cut.
     weights = np.array(
         [
             fit_logistic(
                 np.hstack([np.array(lines)[:, place], inputs]),
-                getattr(targets, head).values[rows],
+                values[rows, place],
                 getattr(targets, head).weights[rows] * shares,
                 penalty=LINE_PENALTY + (INPUT_PENALTY[head],) * size,
                 prior=prior.lines[place] + (0.0,) * size,
