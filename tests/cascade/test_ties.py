@@ -27,8 +27,9 @@ def test_ordinary_drafts_that_tie_leave_credits_for_bad_ones():
         def escalates(is_bad):
             return verdict(ask(client, "Why is the sky blue?", seed=is_bad))[0] == "enhanced"
 
-        at_once(escalates, [1] * 2 + [0] * 70)
-        gateway.status()
+        for is_bad in [1] * 2 + [0] * 60:  # Until the price has come down to the tie.
+            escalates(is_bad)
+            gateway.status()
         gateway.budget.delay = 0.3
         assert any(at_once(escalates, [0] * 50))
         assert all(at_once(escalates, [1] * 3))
