@@ -50,3 +50,15 @@ def test_the_coordinator_is_not_asked_for_what_it_cannot_grant(caps, shortage):
     num_asked = sum(line[1] == Entry.RESERVE for line in gateway.budget.lines)
     assert num_asked == reasons.count("risky") >= 4
     assert shortage in reasons
+
+
+def test_only_as_many_equal_drafts_wait_as_there_are_credits():
+    with (
+        Upstream(BAD) as small,
+        Upstream(LARGE) as large,
+        in_process(small, large, budget=0.01, spend=1, burst=2) as gateway,
+    ):
+        gateway.budget.delay = 1
+        routes = at_once(lambda _: verdict(ask(gateway.client, "Why?"))[0], range(12))
+    num_asked = sum(line[1] == Entry.RESERVE for line in gateway.budget.lines)
+    assert num_asked == routes.count("enhanced") == 2

@@ -46,10 +46,9 @@ logger = logging.getLogger(__name__)
 SYNC_TIMEOUT_SECONDS = 5.0
 MAX_UNREPORTED_CREDITS = 2.0
 """Earning this much sends a report early, so that the price keeps up with fast traffic."""
-REST_FACTOR = 4
-MAX_REST_SECONDS = 0.04
-"""A report costs the processor as much as two or three requests. The next waits this many times
-as long as it took, so the busier a replica is, the more reservations travel together."""
+REST_SECONDS_A_REQUEST, MAX_REST_SECONDS = 0.0015, 0.03
+"""A report costs the processor as much as two or three requests. The next waits this long for each
+that is open, so the busier a replica is, the more reservations travel together."""
 
 Call = Callable[..., Awaitable[Any]]
 """Calls a method of the coordinator by name."""
@@ -143,18 +142,22 @@ class CoordinatorClient:
         """
         if not self.is_connected:
             return Reason.BUDGET_UNAVAILABLE
-        if max_price < math.inf and (shortage := tenant.shortage(cost)):
+        if max_price < math.inf and (shortage := tenant.shortage(cost, max_price)):
             return shortage
         answer: asyncio.Future[Reason | None] = asyncio.get_running_loop().create_future()
         self._waiters.append((tenant, entry, cost, answer))
         self._entries.append((tenant.name, entry.value, [max_price], [cost]))
         self._due.set()
+        bids = tenant.bids if entry is Entry.RESERVE else []
+        bids.append((max_price, cost))
         try:
             return await answer
         except asyncio.CancelledError:
             if not answer.cancelled() and answer.result() is None:
                 self.enter(tenant, *entry.undo(cost))
             raise
+        finally:
+            bids.remove((max_price, cost))
 
     async def hold(self, tenant: str, bid: Bid) -> tuple[str, float | Denial]:
         """Set a call's worst case aside under `limit`. Its key must then be given to `pay`."""
@@ -200,9 +203,11 @@ class CoordinatorClient:
         await self._due.wait()
         timer.cancel()
         self._due.clear()
-        began_at = time.monotonic()
-        await self._sync(with_counters=began_at - self._counted_at > SYNC_SECONDS / 2)
-        await asyncio.sleep(min(REST_FACTOR * (time.monotonic() - began_at), MAX_REST_SECONDS))
+        await self._sync(with_counters=time.monotonic() - self._counted_at > SYNC_SECONDS / 2)
+        await asyncio.sleep(min(REST_SECONDS_A_REQUEST * self._count_open(), MAX_REST_SECONDS))
+
+    def _count_open(self) -> int:
+        return sum(tenant.num_open for tenant in self.tenants.values())
 
     async def _sync(self, *, with_counters: bool = True) -> None:
         async with self._syncing:
@@ -234,7 +239,7 @@ class CoordinatorClient:
     def _take_counters(self, report: Report) -> None:
         self._counted_at = time.monotonic()
         report.models = self.models
-        report.open = sum(each.num_open for each in self.tenants.values()), self.count_leases()
+        report.open = self._count_open(), self.count_leases()
         report.adaptations = {role: each.adaptations for role, each in self.adapters.items()}
         report.failures = {role: watch.look() for role, watch in self.watches.items()}
         for name, tenant in self.tenants.items():

@@ -31,6 +31,8 @@ class Tenant:
         self.name = name
         self.credits = self.money = 0.0
         """The last balances heard of, plus what this replica has earned since."""
+        self.bids: list[tuple[float, float]] = []
+        """The highest price and the cost of each reservation that awaits its answer."""
         self.price = self.money_price = self.spend = 0.0
         self.pace = 1.0
         self.estimator = CostEstimator(tariff)
@@ -66,12 +68,17 @@ class Tenant:
         """Whether the next request, which earns its share first, could escalate."""
         return self.credits + self.budget >= ONE_CREDIT
 
-    def shortage(self, cost: float) -> Reason | None:
-        """Why the ledger would refuse a call, but for what other replicas have just earned."""
-        if self.credits < ONE_CREDIT:
+    def shortage(self, cost: float, max_price: float) -> Reason | None:
+        """Why the ledger would refuse a call, but for what other replicas have just earned.
+
+        Only the bids that are as high count against it, as a lower one may be found too dear.
+        """
+        ahead = [other for price, other in self.bids if price >= max_price]
+        if self.credits - len(ahead) < ONE_CREDIT:
             return Reason.NO_CREDIT
         # At a `spend` of 1 a request earns its whole estimate, whatever its bill.
-        return Reason.NO_MONEY if self.money < cost * ONE_CREDIT and self.spend < 1 else None
+        is_short = self.money - sum(ahead) < cost * ONE_CREDIT and self.spend < 1
+        return Reason.NO_MONEY if is_short else None
 
     def stream(self, name: str | None) -> Stream:
         stream = self._streams.get(name)
