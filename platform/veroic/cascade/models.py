@@ -81,8 +81,7 @@ class Models:
                 del request["top_logprobs"]
         engine = self.engines[role]
         if role != "default":
-            patience = PATIENCE_WITH_DRAFT_SECONDS if turn.has_draft else PATIENCE_SECONDS
-            engine = turn.meter = self._meter(turn, role, patience)
+            engine = turn.meter = self._meter(turn, role)
             if role == "enhanced" and self._effort:
                 engine = build_effort_engine(self._effort, engine)
         name = "draft" if is_draft else "escalation" if turn.state.is_escalating else role
@@ -127,7 +126,7 @@ class Models:
             step.end()
             turn.count_tokens(signal, usage)
 
-    def _meter(self, turn: Turn, role: Role, patience_seconds: float = 0) -> Meter:
+    def _meter(self, turn: Turn, role: Role) -> Meter:
         pool = self._enhanced_pool if role == "enhanced" else role
         return Meter(
             self.engines[pool],
@@ -135,7 +134,7 @@ class Models:
             self._bounds[pool],
             self._coordinator,
             turn.tenant.name,
-            patience_seconds,
+            PATIENCE_WITH_DRAFT_SECONDS if turn.has_draft else PATIENCE_SECONDS,
         )
 
     def _enhanced_capacity(self) -> int:
