@@ -7,7 +7,7 @@ import pytest
 from tests.support.drafts import LARGE, ask, stream, text_of, verdict
 from tests.support.gateway import wait_until
 from tests.support.in_process import in_process
-from tests.support.upstream import Reply, Upstream, tool_call
+from tests.support.upstream import Reply, tool_call
 from veroic.api import event_stream
 from veroic.cascade import run
 from veroic.data.recordings import read_recordings
@@ -24,22 +24,10 @@ LOOP = Reply("The river runs on and on. " * 40, chunk_delay=0.01)
 TOOLS = [{"type": "function", "function": {"name": "look_up", "parameters": {"type": "object"}}}]
 
 
-@pytest.fixture(scope="module")
-def upstreams():
-    with Upstream() as small, Upstream() as large:
-        yield small, large
-
-
 @pytest.fixture
-def small(upstreams):
-    upstreams[0].reset(SLOW)
-    return upstreams[0]
-
-
-@pytest.fixture
-def large(upstreams):
-    upstreams[1].reset(LARGE)
-    return upstreams[1]
+def small(small):
+    small.reply = SLOW
+    return small
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,8 @@ from collections.abc import Iterable
 from veroic.control.limit import DAY_SECONDS, period_bounds
 from veroic.coordinator.accounts import Accounts
 from veroic.coordinator.counters import Counters
-from veroic.coordinator.month import Month
+from veroic.coordinator.month import SOURCES, Month
 from veroic.text.chat import Json
-
-SOURCES = ("default", "enhanced", "signals")
 
 
 def figures(counters: Counters) -> Json:

@@ -5,6 +5,9 @@ from msgspec import Struct
 from veroic.control.limit import period_bounds
 from veroic.coordinator.counters import Counters
 
+SOURCES = ("default", "enhanced", "signals")
+"""What money is spent on."""
+
 MIN_FORECAST_SECONDS = 60
 
 
@@ -23,9 +26,7 @@ class Month(Struct, frozen=True):
         return Month(start if self.since >= last_start else now)
 
     def plus(self, counters: Counters, now: float) -> "Month":
-        drafts, enhanced, signals = (
-            counters.get(("money", source), 0.0) for source in ("default", "enhanced", "signals")
-        )
+        drafts, enhanced, signals = (counters.get(("money", source), 0.0) for source in SOURCES)
         if not (drafts or enhanced or signals):
             return self
         month = self.at(now)
