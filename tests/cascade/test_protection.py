@@ -1,6 +1,7 @@
 """The breaker, the bounds on open work, and serving without the Budget actor."""
 
 import asyncio
+import json
 import socket
 import time
 from contextlib import ExitStack
@@ -9,7 +10,7 @@ from dataclasses import replace
 import openai
 import pytest
 
-from tests.support.drafts import BAD, GOOD, LARGE, ask, at_once, stream, verdict
+from tests.support.drafts import BAD, GOOD, LARGE, QUESTION, ask, at_once, stream, verdict
 from tests.support.gateway import wait_until
 from tests.support.in_process import LocalCoordinator, in_process
 from tests.support.upstream import Reply
@@ -59,6 +60,25 @@ def test_too_many_open_requests_get_a_429(small, large):
 
     with in_process(small, large, limits={"max_open_requests": 3}) as gateway:
         assert sorted(at_once(status, range(5))) == [200] * 3 + [429] * 2
+
+
+def test_a_stop_refuses_new_requests_and_waits_for_open_ones(small, large):
+    body = json.dumps({"messages": QUESTION}).encode()
+    head = b"POST /v1/chat/completions HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n"
+    with (
+        in_process(small, large) as gateway,
+        socket.create_connection(("127.0.0.1", gateway.http.base_url.port)) as upload,
+    ):
+        upload.sendall(head % len(body))
+        wait_until(lambda: gateway.status()["open"]["requests"] == 1)
+        stop = gateway.begin_stop()
+        wait_until(lambda: not gateway.is_healthy())
+        with pytest.raises(openai.InternalServerError, match="is stopping"):
+            ask(gateway.client)
+        assert not stop.done()
+        upload.sendall(body)
+        assert upload.recv(12).endswith(b"200")
+        stop.result(30)
 
 
 def test_a_silent_small_model_ends_by_its_time_out(small, large):

@@ -3,7 +3,8 @@
 import json
 import subprocess
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import openai
@@ -12,9 +13,9 @@ import pytest
 import yaml
 
 from tests.support.bundles import sums, write_rows
-from tests.support.drafts import ask, at_once, stream, text_of, verdict
+from tests.support.drafts import BAD, ask, stream, text_of, verdict
 from tests.support.gateway import free_port, run_server, serve, wait_until, write_config
-from tests.support.upstream import tool_call
+from tests.support.upstream import Upstream, tool_call
 from veroic.data.recordings import read_recordings
 
 pytestmark = pytest.mark.ray
@@ -136,17 +137,23 @@ def test_an_installed_wheel_serves_and_a_stop_loses_nothing(tmp_path):
     run("build", "--no-isolation", "--outdir", tmp_path, ROOT)
     run("pip", "install", "--no-deps", "--target", tmp_path / "site", *tmp_path.glob("*.whl"))
     rows = sums(4)
-    replay = f"replay:{write_rows(tmp_path / 'rows.jsonl', rows)}?delay=2"
-    with serve(
-        *("--default", replay, "--enhanced", "effort:refine", "--record", "recorded"),
-        program=[tmp_path / "site" / "bin" / "veroic"],
-        env={"PYTHONPATH": str(tmp_path / "site")},
-        cwd=tmp_path,
-    ) as gateway:
-        jobs = [lambda row=row: ask(gateway.client, messages=row.messages).id for row in rows]
-        *ids, exit_code = at_once(
-            lambda job: job(), [*jobs, lambda: time.sleep(1) or gateway.stop()]
-        )
-    assert exit_code == 0
-    assert {row.id for row in read_recordings(str(tmp_path / "recorded"))} == set(ids)
+    pool = f"replay:{write_rows(tmp_path / 'rows.jsonl', rows)}"
+    with (
+        Upstream(replace(BAD, delay=4)) as small,
+        serve(
+            *("--default", small.url, "--enhanced", pool, "--budget", 1, "--record", "recorded"),
+            program=[tmp_path / "site" / "bin" / "veroic"],
+            env={"PYTHONPATH": str(tmp_path / "site")},
+            cwd=tmp_path,
+        ) as gateway,
+        ThreadPoolExecutor(len(rows)) as clients,
+    ):
+        replies = clients.map(lambda row: ask(gateway.client, messages=row.messages), rows)
+        small.wait_until(lambda: len(small.calls) == len(rows), 60)
+        assert gateway.stop() == 0
+        replies = list(replies)
+    # The drafts end after the stop began, and the large model's pool is still there for them.
+    assert {verdict(reply) for reply in replies} == {("enhanced", "risky")}
+    recorded = read_recordings(str(tmp_path / "recorded"))
+    assert {row.id for row in recorded} == {reply.id for reply in replies}
     assert (tmp_path / "site" / "veroic" / "presets" / "rllib_configs" / "paper.yaml").is_file()

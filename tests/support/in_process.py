@@ -62,6 +62,10 @@ def in_process(default, enhanced, *, env=None, **args):
         server = uvicorn.Server(config)
 
         async def run():
+            loop = asyncio.get_running_loop()
+            handle.begin_stop = lambda: asyncio.run_coroutine_threadsafe(
+                gateway.finish_requests(), loop
+            )
             background = asyncio.create_task(handle.budget.budget.run())
             await gateway.start()
             await server.serve([listener])

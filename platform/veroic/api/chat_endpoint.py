@@ -15,7 +15,7 @@ from veroic.background import log_failure
 from veroic.cascade.completion_ids import new_request_id
 from veroic.cascade.events import Done, Started
 from veroic.cascade.request import decode_body
-from veroic.cascade.runtime import Runtime
+from veroic.cascade.runtime import Runtime, stopping_error
 from veroic.cascade.turn import Turn
 from veroic.coordinator.keys import ADMIN_TENANT
 from veroic.coordinator.tenant import Tenant
@@ -34,7 +34,6 @@ class ChatEndpoint:
         self._runtime = runtime
         self._limits = runtime.settings.limits
         self._upload_seconds = runtime.settings.timeouts.upload_seconds
-        self._num_open = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self.serve(CHAT, dict(scope["headers"]), receive, send, scope["path_params"]["role"])
@@ -73,7 +72,7 @@ class ChatEndpoint:
                     stream = EventStream(send, reply) if turn.is_streamed else None
                     await self._answer(turn, reply, stream, send)
             finally:
-                self._num_open -= 1
+                runtime.num_open -= 1
                 tenant.num_open -= 1
         except Exception as error:
             failure = error if isinstance(error, ApiError) else _internal(error)
@@ -110,16 +109,18 @@ class ChatEndpoint:
 
     def _take_place(self, tenant: Tenant) -> None:
         """The last quarter of the places is shared out, so that no tenant can shut out the rest."""
-        limit = self._limits.max_open_requests
-        if self._num_open >= limit * (1 - RESERVED_SHARE):
-            names = self._runtime.coordinator.directives.keyring.tenants
+        runtime, limit = self._runtime, self._limits.max_open_requests
+        if runtime.is_stopping:
+            raise stopping_error()
+        if runtime.num_open >= limit * (1 - RESERVED_SHARE):
+            names = runtime.coordinator.directives.keyring.tenants
             num_tenants = len(names) - (ADMIN_TENANT in names)
             is_over_share = (
                 num_tenants > 1 and tenant.num_open >= limit * RESERVED_SHARE / num_tenants
             )
-            if is_over_share or self._num_open >= limit:
+            if is_over_share or runtime.num_open >= limit:
                 raise ApiError(429, "too many requests are open: retry shortly", code="overloaded")
-        self._num_open += 1
+        runtime.num_open += 1
         tenant.num_open += 1
 
 

@@ -27,8 +27,13 @@ from veroic.engines.protocol import ApiError, Engine, EngineError, Headers
 
 WATCH_SECONDS = 0.5
 PROBE_SECONDS = 2.0
+STOP_POLL_SECONDS = 0.05
 WARM_UP_GRACE_SECONDS = 20
 """How long a new replica that can draft waits for the other pools before it reports healthy."""
+
+
+def stopping_error() -> ApiError:
+    return ApiError(503, "Veroic is stopping: retry shortly")
 
 
 class Runtime:
@@ -65,11 +70,21 @@ class Runtime:
         self._fails_over = settings.fallback == "always"
         self._explore = settings.explore if settings.record and settings.shadow != "enhanced" else 0
         self._is_warm = False
+        self.num_open = 0
+        """Chat requests that came over HTTP."""
+        self.is_stopping = False
 
     async def start(self) -> None:
         await self.coordinator.start()
         probes = (repeat(partial(self._probe, role), PROBE_SECONDS) for role in self.models.engines)
         self._watcher = asyncio.gather(self._find_models(), *probes)
+
+    async def finish_requests(self) -> None:
+        """Take no new request, and wait for the open ones and what they left running."""
+        self.is_stopping = True
+        while self.num_open:  # noqa: ASYNC110  # An event would cost every request.
+            await asyncio.sleep(STOP_POLL_SECONDS)
+        await self.cascade.drain()
 
     async def close(self) -> None:
         self._watcher.cancel()
@@ -83,6 +98,8 @@ class Runtime:
 
     async def check_ready(self) -> None:
         """Ready means that the model which answers first can answer."""
+        if self.is_stopping:
+            raise stopping_error()
         route = self.coordinator.directives.route
         is_large_first = route == "enhanced" or (route, self.settings.shadow) == (
             "auto",

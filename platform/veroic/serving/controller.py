@@ -74,6 +74,9 @@ class Controller:
     async def record_autoscaling_stats(self) -> dict[str, float]:
         return self._runtime.models.admission.demand.take_stats(time.monotonic())
 
+    async def finish_requests(self) -> None:
+        await self._runtime.finish_requests()
+
     async def __del__(self) -> None:
         if hasattr(self, "_runtime"):
             await self._runtime.close()

@@ -54,13 +54,30 @@ def run_gateway(
         try:
             deploy(config)
             _wait_until_ready(file, on_progress)
-            on_ready(file.url)
-            while True:
-                time.sleep(3600)
+            try:
+                on_ready(file.url)
+                while True:
+                    time.sleep(3600)
+            finally:
+                with suppress(OSError):  # The terminal may have closed.
+                    on_progress("Finishing open requests")
+                if file.settings.deployed_roles:
+                    _finish_requests(file.application_name, file.settings.timeouts.drain_seconds)
         finally:
-            with suppress(OSError):  # The terminal may have closed.
-                on_progress("Finishing open requests")
             serve.delete(file.application_name)
+
+
+def _finish_requests(application: str, seconds: float) -> None:
+    """Serve deletes an application's deployments all at once, but open requests need the pools."""
+    import ray
+    from ray import serve
+
+    # In a task, as a handle's threads would outlive this process's Ray and start another.
+    @ray.remote(num_cpus=0)
+    def finish() -> None:
+        serve.get_app_handle(application).broadcast("finish_requests").results()
+
+    ray.wait([finish.remote()], timeout=seconds)  # Whether or not it succeeds.
 
 
 def _wait_until_ready(file: ServeFile, on_progress: Callable[[str | None], None]) -> None:
