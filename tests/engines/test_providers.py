@@ -6,6 +6,7 @@ import ssl
 import subprocess
 from contextlib import suppress
 
+import msgspec
 import pytest
 from aiohttp import web
 
@@ -16,7 +17,7 @@ from tests.support.gateway import wait_until
 from tests.support.in_process import in_process
 from tests.support.upstream import Reply, Upstream, tool_call
 from veroic.engines.faults import UNREACHABLE, UPSTREAM_AUTH, upstream_error
-from veroic.engines.replies import strict_json
+from veroic.engines.replies import read_json
 
 
 class Anthropic(Upstream):
@@ -167,4 +168,4 @@ async def test_a_call_is_answered_through_a_tunnel(build, upstream, monkeypatch,
     ],
 )
 def test_what_json_lacks_is_mended_and_text_is_kept(sent, read):
-    assert json.loads(strict_json(sent)) == read
+    assert read_json(msgspec.json.decode, sent) == read

@@ -17,7 +17,7 @@ from veroic.coordinator.sync_protocol import Bid, Denial
 from veroic.engines.bounds import OWN_BOUND, AnswerBound, max_prompt_tokens, num_answers, own_bound
 from veroic.engines.faults import LIMIT_REACHED
 from veroic.engines.protocol import Engine, EngineError, Headers
-from veroic.engines.replies import MALFORMED, Usage, read_usage, strict_json
+from veroic.engines.replies import MALFORMED, Usage, read_json, read_usage
 from veroic.text.chat import Json
 
 MIN_ANSWER_TOKENS = 128
@@ -61,7 +61,7 @@ class _Reading:
     def see(self, *replies: bytes) -> None:
         for raw in replies:
             with suppress(*MALFORMED):
-                billed = _read_billed(strict_json(raw))
+                billed = read_json(_read_billed, raw)
                 for choice in billed.choices or ():
                     self.answer_bytes += len(choice.message) + len(choice.delta)
                     self.is_cut |= self.is_short and choice.finish_reason == "length"

@@ -179,9 +179,10 @@ class Cascade:
     def _outlook(self, turn: Turn) -> Outlook:
         tenant, outlook = turn.tenant, Outlook(turn.tenant.price)
         outlook.money, outlook.money_price = tenant.money, tenant.money_price
-        if outlook.money_price and (draft := turn.draft_tokens):
-            is_free = tenant.estimator.wants_call(draft, turn.estimate, tenant.money)
-            outlook.money_price *= not is_free
+        if draft := turn.draft_tokens:
+            outlook.money_price = tenant.estimator.money_price(
+                tenant.money_price, draft, turn.estimate, tenant.money
+            )
         if self._coordinator.directives.route == "default":
             outlook.ban = Reason.FORCED
         elif turn.chat.options.escalate is False:

@@ -6,6 +6,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from veroic.cascade.call import Call
 from veroic.cascade.hold import Hold
 from veroic.cascade.meter import Meter
@@ -176,7 +178,7 @@ class Turn:
         body = self.chat.body
         bound = own_bound(body)
         if self.tenant.estimator.may_be_cached(draft):
-            draft = replace(draft, visit=self.visit())
+            draft = structs.replace(draft, visit=self.visit())
         self.draft_tokens = draft
         self.answer_bound = bound and bound * num_answers(body)
         self.estimate = self.tenant.estimator.cost(draft, self.answer_bound)

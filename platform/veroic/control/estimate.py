@@ -64,9 +64,10 @@ class CostEstimator:
         """What a call whose usage stays unknown is taken to cost over its estimate."""
         return self.tariff.cost(Tokens(0, (draft.forecast or 0.0) * math.expm1(SELECTION)))
 
-    def wants_call(self, draft: Tokens, cost: float, money: float) -> bool:
-        """Whether the request should skip the price of money, to show what its kind costs."""
-        return not self._answers(draft).is_sure and self.survey.wants_call(draft, cost, money)
+    def money_price(self, price: float, draft: Tokens, cost: float, money: float) -> float:
+        """The ledger's `price`, or nothing for a request that is to show what its kind costs."""
+        is_unknown = price and not self._answers(draft).is_sure
+        return 0.0 if is_unknown and self.survey.wants_call(draft, cost, money) else price
 
     def may_be_cached(self, draft: Tokens) -> bool:
         """Whether the draft's `visit` could change its cost."""

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from msgspec import structs
+
 from veroic.control.decider import Decider, Stream
 from veroic.control.estimate import CostEstimator
 from veroic.control.ledger import ONE_CREDIT, Allowance, Ledger
@@ -189,7 +191,7 @@ class Replay:
         """The decision on a prefix, if there is one, and the row's tokens as they seemed then."""
         for look in row.looks:
             if tokens := row.tokens:
-                draft = replace(tokens.draft, answer=expected_length(look.num_tokens))
+                draft = structs.replace(tokens.draft, answer=expected_length(look.num_tokens))
                 draft = row.decider.forecast(draft, look.evidence, is_prefix=True)
                 tokens = replace(tokens, draft=draft)
             is_last = look.num_tokens >= row.hold
@@ -229,8 +231,8 @@ class Replay:
     def _outlook(self, cost: float = 0.0, tokens: Metered | None = None) -> Outlook:
         ledger = self.ledger
         price, money_price = ledger.prices()
-        if money_price and tokens:
-            money_price *= not self.estimator.wants_call(tokens.draft, cost, ledger.money)
+        if tokens:
+            money_price = self.estimator.money_price(money_price, tokens.draft, cost, ledger.money)
         shortage = None if ledger.credits + ledger.budget >= ONE_CREDIT else Reason.NO_CREDIT
         return Outlook(price, shortage=shortage, money_price=money_price, money=ledger.money)
 

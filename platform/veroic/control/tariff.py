@@ -1,8 +1,10 @@
 """What tokens cost, and how many a text holds where no server has counted them."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
+
+from msgspec import Struct
 
 from veroic.control.recall import Visit
 from veroic.text.chat import Draft, Json, content_text
@@ -12,8 +14,7 @@ ATTACHMENT_TOKENS = 1000
 """For an image, a sound or a file, whose encoded length says little of its tokens."""
 
 
-@dataclass(slots=True, frozen=True)
-class Tokens:
+class Tokens(Struct, frozen=True):
     """One call's."""
 
     prompt: float = 0.0
@@ -21,7 +22,7 @@ class Tokens:
     """Reasoning included."""
     cached: float = 0.0
     """The part of `prompt` that the server read from its cache."""
-    visit: Visit | None = field(default=None, compare=False, repr=False)
+    visit: Visit | None = None
     """Of a draft whose prompt the large model may have in its cache."""
     forecast: float | None = None
     """Of a draft: the length of the large model's answer, as the bundle expects it."""

@@ -46,9 +46,10 @@ logger = logging.getLogger(__name__)
 SYNC_TIMEOUT_SECONDS = 5.0
 MAX_UNREPORTED_CREDITS = 2.0
 """Earning this much sends a report early, so that the price keeps up with fast traffic."""
-REST_SECONDS_A_REQUEST, MAX_REST_SECONDS = 0.0015, 0.03
+REST_SECONDS_A_REQUEST, MAX_REST_SECONDS = 0.005, 0.08
 """A report costs the processor as much as two or three requests. The next waits this long for each
-that is open, so the busier a replica is, the more reservations travel together."""
+other open request, times the share of a core that the replica uses. So the reservations of a busy
+replica travel together, and one that mostly waits for its models sends each at once."""
 
 Call = Callable[..., Awaitable[Any]]
 """Calls a method of the coordinator by name."""
@@ -199,12 +200,15 @@ class CoordinatorClient:
             await asyncio.shield(self._sync())
 
     async def _sync_when_due(self) -> None:
+        began, had_worked = time.perf_counter(), time.thread_time()
         timer = asyncio.get_running_loop().call_later(SYNC_SECONDS, self._due.set)
         await self._due.wait()
         timer.cancel()
         self._due.clear()
         await self._sync(with_counters=time.monotonic() - self._counted_at > SYNC_SECONDS / 2)
-        await asyncio.sleep(min(REST_SECONDS_A_REQUEST * self._count_open(), MAX_REST_SECONDS))
+        load = (time.thread_time() - had_worked) / (time.perf_counter() - began)
+        rest = min(REST_SECONDS_A_REQUEST * (self._count_open() - 1), MAX_REST_SECONDS)
+        await asyncio.sleep(rest * load)
 
     def _count_open(self) -> int:
         return sum(tenant.num_open for tenant in self.tenants.values())

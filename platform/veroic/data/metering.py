@@ -1,6 +1,6 @@
 """The tokens that a recorded row took: as the engines counted them, or else from its length."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from veroic.control.estimate import MIN_CACHED_TOKENS
 from veroic.control.recall import Visit

@@ -1,10 +1,11 @@
 """Puts a stream of chat chunks together."""
 
+import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from itertools import chain, groupby
+from dataclasses import dataclass, field, replace
+from itertools import chain, groupby, repeat
 from typing import Any
 
 import msgspec
@@ -17,8 +18,8 @@ from veroic.engines.replies import (
     Completion,
     raise_reported_error,
     read_draft,
+    read_json,
     read_usage,
-    strict_json,
     unfinished_stream,
 )
 from veroic.engines.wire import has_other_fields
@@ -30,6 +31,7 @@ _ANSWERS_BESIDE_TEXT = ("tool_calls", "function_call", "refusal", "audio")
 # Strings that a stream may repeat. All others are pieces of a longer string.
 _WHOLE_STRINGS = frozenset({"role", "id", "type", "name"})
 
+_BETWEEN_EVENTS = re.compile(rb"\n\ndata:")
 _decode_chunks = msgspec.json.Decoder(list[Json]).decode
 
 
@@ -42,94 +44,91 @@ class StreamAssembler:
         self.has_answer = False
         """Whether more than reasoning and white space has come."""
         self._keep_logprobs = keep_logprobs
-        self._pending: dict[int, list[Json]] = {}
-        self._deltas: dict[int, list[Json]] = {}
-        self._logprobs: dict[int, list[float | None]] = {}
-        self._tokens: dict[int, list[object]] = {}
-        self._endings: dict[int, Json] = {}
-        self._calls: dict[int, _CallNumbers] = {}
+        self._choices: dict[int, _Choice] = {}
         self._body: Json = {}
 
     def feed(self, events: bytes) -> None:
         """Take whole events. Raises the error that one of them reports."""
-        payloads = (event[5:] for event in events.split(b"\n\n") if event and event != DONE[:-2])
+        payloads = _BETWEEN_EVENTS.sub(b",", events.removesuffix(DONE)[5:])
         with _reading_chunks():
-            for chunk in _decode_chunks(strict_json(b"[" + b",".join(payloads) + b"]")):
-                raise_reported_error(chunk)
-                choices = chunk.get("choices")
-                is_edge = not choices or choices[-1].get("finish_reason") or chunk.get("usage")
+            for chunk in read_json(_decode_chunks, b"[%b]" % payloads):
+                if "error" in chunk:
+                    raise_reported_error(chunk)
+                pieces = chunk.get("choices")
+                is_edge = not pieces or pieces[-1].get("finish_reason") or chunk.get("usage")
                 if is_edge or "model" not in self._body:
                     self._body |= {key: value for key, value in chunk.items() if value}
-                for choice in choices or ():
-                    self._add(choice)
+                for piece in pieces or ():
+                    self._add(piece)
 
-    def _add(self, choice: Json) -> None:
-        index = int(choice.get("index") or 0)
-        if index not in self._deltas:
+    def _add(self, piece: Json) -> None:
+        index = int(piece.get("index") or 0)
+        if (choice := self._choices.get(index)) is None:
             if not 0 <= index < MAX_CHOICES:
                 raise ValueError
-            self._deltas[index], self._logprobs[index], self._tokens[index] = [], [], []
-        if delta := choice.get("delta"):
+            choice = self._choices[index] = _Choice()
+        if delta := piece.get("delta"):
             for call in delta.get("tool_calls") or ():
-                call["index"] = self._calls.setdefault(index, _CallNumbers()).number(call)
-            self._deltas[index].append(delta)
+                call["index"] = choice.calls.number(call)
+            choice.deltas.append(delta)
             if not self.has_answer:
                 self.has_output |= any(value for key, value in delta.items() if key != "role")
                 says = content_text(delta.get("content")).strip()
                 self.has_answer = bool(says) or any(map(delta.get, _ANSWERS_BESIDE_TEXT))
-        if logprobs := choice.get("logprobs"):
+        if logprobs := piece.get("logprobs"):
             for token in logprobs.get("content") or ():
                 value = token.get("logprob")
-                self._logprobs[index].append(value if isinstance(value, float | int) else None)
-                self._tokens[index].append(token.get("token"))
+                choice.logprobs.append(value if isinstance(value, (float, int)) else None)
+                choice.tokens.append(token.get("token"))
             if not self._keep_logprobs:
-                logprobs = choice["logprobs"] = None
-        if reason := choice.pop("finish_reason", None):
-            ending = {key: choice.pop(key) for key in list(choice) if key not in _OUTPUT}
-            self._endings[index] = ending | {"index": index, "finish_reason": reason}
-        if delta or logprobs or has_other_fields(choice):
-            self._pending.setdefault(index, []).append(choice)
+                logprobs = piece["logprobs"] = None
+        if reason := piece.pop("finish_reason", None):
+            ending = {key: piece.pop(key) for key in list(piece) if key not in _OUTPUT}
+            choice.ending = ending | {"index": index, "finish_reason": reason}
+        if delta or logprobs or has_other_fields(piece):
+            choice.pending.append(piece)
 
     def drain(self) -> list[Json]:
         """The choices' deltas since the last call. Finish reasons are in `endings`."""
-        pending, self._pending = self._pending, {}
+        merged = []
         with _reading_chunks():
-            return [_merge_choice(pieces) | {"index": index} for index, pieces in pending.items()]
+            for index, choice in self._choices.items():
+                if pieces := choice.pending:
+                    choice.pending = []
+                    merged.append(_merge_choice(pieces) | {"index": index})
+        return merged
 
     def endings(self) -> list[Json]:
         """The last chunk of each choice."""
-        return [self._endings[index] for index in sorted(self._endings)]
+        return [choice.ending for _, choice in sorted(self._choices.items()) if choice.ending]
 
     def content_since(self, start: int) -> list[str]:
         """The text of each of the first choice's deltas, from the one at `start`."""
-        return [content_text(delta.get("content")) for delta in self._deltas.get(0, [])[start:]]
+        return [content_text(delta.get("content")) for delta in self._first.deltas[start:]]
 
     def prefix(self) -> Draft:
         """The first choice, as far as it has come."""
         with _reading_chunks():
-            choice = {"message": _merge(self._deltas.get(0, ()))}
-            logprobs, tokens = self._logprobs.get(0, []), self._tokens.get(0, [])
-            return replace(read_draft(choice, logprobs.copy(), tokens.copy), is_prefix=True)
+            return replace(self._first.read()[1], is_prefix=True)
 
     def count_tokens(self) -> int:
         """So far, with reasoning. Without log-probabilities, a delta is taken to be a token."""
-        return sum(len(self._logprobs[index] or deltas) for index, deltas in self._deltas.items())
+        return sum(len(choice.logprobs or choice.deltas) for choice in self._choices.values())
 
     def completion(self) -> Completion:
         """The whole reply. A stream that ended before its finish reasons is an error."""
-        if not self._deltas or len(self._endings) < len(self._deltas):
+        if not (self._choices and all(choice.ending for choice in self._choices.values())):
             raise unfinished_stream()
         with _reading_chunks():
-            choices: list[Json] = [
-                ending | {"message": _merge(self._deltas[ending["index"]])}
-                for ending in self.endings()
-            ]
-            drafts = [
-                read_draft(each, self._logprobs[each["index"]], self._tokens[each["index"]].copy)
-                for each in choices
-            ]
-            body = self._body | {"object": "chat.completion", "choices": choices}
-            return Completion(body, drafts, read_usage(body))
+            choices, drafts = zip(
+                *(it.read() for _, it in sorted(self._choices.items())), strict=True
+            )
+            body = self._body | {"object": "chat.completion", "choices": list(choices)}
+            return Completion(body, list(drafts), read_usage(body))
+
+    @property
+    def _first(self) -> "_Choice":
+        return self._choices.get(0) or _Choice()
 
 
 class _CallNumbers:
@@ -160,6 +159,21 @@ class _CallNumbers:
         return self._count - 1
 
 
+@dataclass(slots=True)
+class _Choice:
+    deltas: list[Json] = field(default_factory=list)
+    logprobs: list[float | None] = field(default_factory=list)
+    tokens: list[object] = field(default_factory=list)
+    calls: _CallNumbers = field(default_factory=_CallNumbers)
+    ending: Json = field(default_factory=dict)
+    pending: list[Json] = field(default_factory=list)
+    """The pieces that `drain` has yet to hand on."""
+
+    def read(self) -> tuple[Json, Draft]:
+        whole = self.ending | {"message": _merge(self.deltas)}
+        return whole, read_draft(whole, self.logprobs.copy(), self.tokens.copy)
+
+
 @contextmanager
 def _reading_chunks() -> Iterator[None]:
     try:
@@ -171,22 +185,25 @@ def _reading_chunks() -> Iterator[None]:
 def _merge_choice(pieces: list[Json]) -> Json:
     if len(pieces) == 1:
         return pieces[0]
-    others = {key: value for piece in pieces for key, value in piece.items() if value}
-    return others | {
-        key: _join(key, values)
-        for key in _OUTPUT
-        if (values := [value for piece in pieces if (value := piece.get(key))])
+    return {
+        key: _join(key, values) if key in _OUTPUT else values[-1]
+        for key, column in _columns(pieces)
+        if (values := list(filter(None, column)))
     }
 
 
-def _merge(pieces: Iterable[Json]) -> Json:
+def _merge(pieces: list[Json]) -> Json:
     """Join the pieces of one streamed object, as a client would."""
-    grouped: dict[str, list[Any]] = {}
-    for piece in pieces:
-        for key, value in piece.items():
-            if value is not None:
-                grouped.setdefault(key, []).append(value)
-    return {key: _join(key, values) for key, values in grouped.items()}
+    return {
+        key: _join(key, values)
+        for key, column in _columns(pieces)
+        if (values := [value for value in column if value is not None])
+    }
+
+
+def _columns(pieces: list[Json]) -> Iterator[tuple[str, Iterator[Any]]]:
+    for key in dict.fromkeys(chain.from_iterable(pieces)):
+        yield key, map(dict.get, pieces, repeat(key))
 
 
 def _join(key: str, values: list[Any]) -> Any:
@@ -210,7 +227,8 @@ def _join(key: str, values: list[Any]) -> Any:
     try:
         return "".join(values)
     except TypeError:
-        return list(_as_parts(values))
+        is_mixed = str in map(type, values)
+        return list(_as_parts(values) if is_mixed else chain.from_iterable(values))
 
 
 def _as_parts(values: list[Any]) -> Iterator[object]:

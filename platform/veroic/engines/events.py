@@ -48,6 +48,8 @@ class EventReader:
 
     def flush(self) -> bytes:
         """At the end of the body: a last event that lacks only its blank line."""
+        if not self._buffer:
+            return b""
         last_line = bytes(self._buffer).strip().rpartition(b"\n")[2].removeprefix(b"data:").strip()
         return self.feed(b"\n\n") if last_line == b"[DONE]" or _parse(last_line) else b""
 

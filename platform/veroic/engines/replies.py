@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -13,6 +14,8 @@ from msgspec import Raw, Struct
 from veroic.data.recording import Attempt
 from veroic.engines.protocol import EngineError
 from veroic.text.chat import Draft, Json, content_text
+
+T = TypeVar("T")
 
 DONE = b"data: [DONE]\n\n"
 
@@ -23,7 +26,6 @@ _MAX_TOKENS = 1 << 40
 _END_OF_REASONING = "</think>"
 _END_TOKEN = re.compile(r"<[^<>]++>")
 _STRING_OR_CONSTANT = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity', re.DOTALL)
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _ESCAPE_OR_HALF = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
@@ -58,7 +60,7 @@ class Usage(Struct, frozen=True):
 @dataclass(slots=True)
 class Completion:
     body: Json
-    """The `chat.completion`. A choice's `logprobs` may be undecoded (`msgspec.Raw`)."""
+    """The `chat.completion`. What is only passed on, such as `logprobs`, may be `msgspec.Raw`."""
     drafts: list[Draft]
     usage: Usage
 
@@ -94,8 +96,11 @@ class _Spellings(Struct):
 
 
 _decode = msgspec.json.Decoder().decode
-_FIELDS = msgspec.json.Decoder(dict[str, Raw])
-_CHOICES = msgspec.json.Decoder(list[dict[str, Raw]])
+_Scalar = str | int | float | bool | None
+_decode_body = msgspec.json.Decoder(
+    dict[str, _Scalar | Json | list[_Scalar | list[Any] | dict[str, Raw]]]
+).decode
+"""The members of the objects in its arrays, such as the choices, stay undecoded."""
 _LOGPROBS = msgspec.json.Decoder(_Logprobs | None)
 
 
@@ -105,7 +110,7 @@ def sse(event: object) -> bytes:
 
 def parse_completion(raw: bytes) -> Completion:
     try:
-        completion = _read_completion(strict_json(raw))
+        completion = _read_completion(read_json(_decode_body, raw))
     except MALFORMED:
         raise EngineError("the model's reply is not a chat completion", worked=True) from None
     if not completion.drafts:
@@ -113,13 +118,15 @@ def parse_completion(raw: bytes) -> Completion:
     return completion
 
 
-def strict_json(raw: bytes) -> bytes:
+def read_json(decode: Callable[[bytes], T], raw: bytes) -> T:
     """Servers send what JSON lacks. `NaN` and `-Infinity` become null, and half a character `?`."""
-    if b"NaN" in raw or b"Infinity" in raw:
+    if not raw.isascii():
+        raw = raw.decode(errors="replace").encode()
+    try:
+        return decode(raw)
+    except msgspec.DecodeError:
         raw = _STRING_OR_CONSTANT.sub(lambda match: match[1] or b"null", raw)
-    if b"\\" in raw and _SURROGATE.search(raw):
-        raw = _ESCAPE_OR_HALF.sub(lambda match: match[1] or b"?", raw)
-    return raw if raw.isascii() else raw.decode(errors="replace").encode()
+        return decode(_ESCAPE_OR_HALF.sub(lambda match: match[1] or b"?", raw))
 
 
 def raise_reported_error(reply: Json) -> None:
@@ -194,14 +201,12 @@ def _count(fields: object, name: str) -> int:
     return min(max(int(count), 0), _MAX_TOKENS) if count else 0
 
 
-def _read_completion(raw: bytes) -> Completion:
+def _read_completion(body: Json) -> Completion:
     """Log-probabilities are most of a reply's bytes, so only their numbers are decoded."""
-    fields = _FIELDS.decode(raw)
-    body = {key: _decode(value) for key, value in fields.items() if key != "choices"}
     raise_reported_error(body)
     body["choices"] = choices = [
         {key: value if key == "logprobs" else _decode(value) for key, value in choice.items()}
-        for choice in _CHOICES.decode(fields["choices"])
+        for choice in body["choices"]
     ]
     drafts = [
         read_draft(choice, _numbers(choice.get("logprobs")), partial(_tokens, choice))

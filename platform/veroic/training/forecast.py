@@ -5,10 +5,10 @@ The large model's token count is the target, and nothing of its answer is an inp
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.linalg import block_diag, cho_factor, cho_solve
 
 from veroic.control.forecast import LengthModel, LengthModels, Span
