@@ -12,6 +12,7 @@ from veroic.api.errors import error_headers
 from veroic.api.event_stream import EventStream, HeaderList
 from veroic.api.protocol import Protocol, Reply
 from veroic.background import log_failure
+from veroic.batching import fall_in
 from veroic.cascade.completion_ids import new_request_id
 from veroic.cascade.events import Done, Started
 from veroic.cascade.request import decode_body
@@ -103,7 +104,7 @@ class ChatEndpoint:
                     if isinstance(event, Done):
                         await _send_json(send, 200, _route_headers(turn), reply.whole(event))
                 elif isinstance(event, Started):
-                    await stream.begin(_route_headers(turn))
+                    stream.headers = _route_headers(turn)
                 else:
                     await stream.add(event)
 
@@ -152,8 +153,10 @@ def _route_headers(turn: Turn) -> HeaderList:
 
 async def _send_json(send: Send, status: int, headers: HeaderList, body: bytes) -> None:
     headers += ((b"content-type", b"application/json"), (b"content-length", b"%d" % len(body)))
+    await fall_in()  # The proxy then wakes once for many replies.
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
+    await fall_in()
 
 
 def _internal(error: Exception) -> ApiError:

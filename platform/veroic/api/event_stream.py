@@ -6,6 +6,7 @@ from contextlib import suppress
 from starlette.types import Send
 
 from veroic.api.protocol import Reply
+from veroic.batching import fall_in
 from veroic.cascade.events import Delta, Done
 from veroic.engines.protocol import ApiError
 
@@ -25,6 +26,8 @@ class EventStream:
 
     def __init__(self, send: Send, reply: Reply) -> None:
         self.has_begun = False
+        self.headers: HeaderList = []
+        """They go with the first event, so they are lost where a keep-alive has come first."""
         self._send, self._reply = send, reply
         self._loop = asyncio.get_running_loop()
         self._timer = self._loop.call_later(KEEP_ALIVE_SECONDS, self._check)
@@ -32,33 +35,31 @@ class EventStream:
         self._is_writing = False
         self._keep_alive: asyncio.Task[None] | None = None
 
-    async def begin(self, headers: HeaderList) -> None:
-        """The headers are lost where a keep-alive has come first."""
-        await self._in_turn(b"", headers, is_last=False)
-
     async def add(self, event: Delta | Done) -> None:
-        await self._in_turn(self._reply.events(event), [], is_last=isinstance(event, Done))
+        await self._in_turn(self._reply.events(event), is_last=isinstance(event, Done))
 
     async def fail(self, error: ApiError) -> None:
-        await self._in_turn(self._reply.failure(error), [], is_last=True)
+        await self._in_turn(self._reply.failure(error), is_last=True)
 
     def close(self) -> None:
         self._timer.cancel()
         if self._keep_alive:
             self._keep_alive.cancel()
 
-    async def _in_turn(self, body: bytes, headers: HeaderList, is_last: bool) -> None:
+    async def _in_turn(self, body: bytes, is_last: bool) -> None:
         self._is_writing = True
         if self._keep_alive:
             await self._keep_alive
-        await self._write(body, headers, is_last)
+        elif not self.has_begun:
+            await fall_in()
+        await self._write(body, is_last)
         self._is_writing = is_last
 
-    async def _write(self, body: bytes, headers: HeaderList, is_last: bool) -> None:
+    async def _write(self, body: bytes, is_last: bool) -> None:
         if not self.has_begun:
             self.has_begun = True
-            start = {"type": "http.response.start", "status": 200, "headers": headers + _HEADERS}
-            await self._send(start)
+            headers = self.headers + _HEADERS
+            await self._send({"type": "http.response.start", "status": 200, "headers": headers})
         if body or is_last:
             await self._send({"type": "http.response.body", "body": body, "more_body": not is_last})
             self._spoke_at = self._loop.time()
@@ -74,4 +75,4 @@ class EventStream:
         if self._is_writing:
             return
         with suppress(OSError):  # The client has left, which the next write will find.
-            await self._write(self._reply.keep_alive(), [], is_last=False)
+            await self._write(self._reply.keep_alive(), is_last=False)

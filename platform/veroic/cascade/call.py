@@ -5,6 +5,7 @@ import math
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, contextmanager, nullcontext, suppress
 
+from veroic.batching import fall_in
 from veroic.cascade.meter import Meter
 from veroic.cascade.steps import Step
 from veroic.coordinator.health import ModelWatch
@@ -127,6 +128,7 @@ class Call:
                     completion = await self._read_stream(self.assembler)
                 else:
                     reply = await self._engine.complete(self._request, self._headers)
+                    await fall_in()
                     completion = parse_completion(reply)
                     self._watch.hear(self._began_at)
             self._step.completion = completion

@@ -201,11 +201,14 @@ class CoordinatorClient:
 
     async def _sync_when_due(self) -> None:
         began, had_worked = time.perf_counter(), time.thread_time()
-        timer = asyncio.get_running_loop().call_later(SYNC_SECONDS, self._due.set)
+        counters_due = self._counted_at + SYNC_SECONDS
+        timer = asyncio.get_running_loop().call_later(
+            counters_due - time.monotonic(), self._due.set
+        )
         await self._due.wait()
         timer.cancel()
         self._due.clear()
-        await self._sync(with_counters=time.monotonic() - self._counted_at > SYNC_SECONDS / 2)
+        await self._sync(with_counters=time.monotonic() > counters_due - SYNC_SECONDS / 10)
         load = (time.thread_time() - had_worked) / (time.perf_counter() - began)
         rest = min(REST_SECONDS_A_REQUEST * (self._count_open() - 1), MAX_REST_SECONDS)
         await asyncio.sleep(rest * load)

@@ -18,6 +18,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from veroic.batching import fall_in
 from veroic.engines.config import EngineSettings, Role
 from veroic.engines.endpoints import Endpoint, Endpoints
 from veroic.engines.events import EventReader
@@ -158,6 +159,7 @@ class UrlEngine:
             data = msgspec.json.encode(body)
         except (ValueError, RecursionError) as error:
             raise EngineError(f"the request cannot be sent as JSON: {error}", 400) from None
+        await fall_in()
         url, headers = endpoint.chat_url, {**headers, **self._bearer}
         proxy = self._proxy_for(url)
         if self._role != "enhanced":

@@ -8,6 +8,7 @@ from contextlib import suppress
 import re2
 from pydantic import Field, field_validator
 
+from veroic.batching import Batcher
 from veroic.errors import VeroicError
 from veroic.settings import Settings
 from veroic.signals import (
@@ -27,7 +28,6 @@ from veroic.signals import (
     terms,
     tools,
 )
-from veroic.signals.batching import Batcher
 from veroic.signals.custom import CustomSignal
 from veroic.signals.exchange import Exchange
 from veroic.signals.patterns import compile_pattern

@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from veroic.signals import batching
-from veroic.signals.batching import Batcher
+from veroic import batching
+from veroic.batching import Batcher
 
 
 @pytest.fixture
