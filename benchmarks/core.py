@@ -81,7 +81,7 @@ def main(data: Path, bundle: str | None = None) -> None:
     stream = Stream()
 
     def decide(request: Json, draft: Draft) -> None:
-        assessment = decider.assess(stream, signal_set.measure(request, draft))
+        assessment = decider.judge(stream, decider.observe(signal_set.measure(request, draft)))
         decider.commit(stream, assessment)
 
     print("| Text | Size | Signals, ms | With belief and policy, ms | `json.loads`, ms |")

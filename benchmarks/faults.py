@@ -52,7 +52,10 @@ class Fault:
     struck_at: float
     dead_at: float
     """A request sent before this may have reached the victim."""
-    recovered_at: float
+    replaced_at: float
+    """When every deployment had two new or unharmed replicas."""
+    escalated_at: float
+    """Of the next escalation, which also waits for any debt under `spend` to be repaid."""
 
 
 def budget_actor(cluster: LocalCluster) -> Any:
@@ -86,7 +89,6 @@ def deploy(cluster: LocalCluster, rows: list[Recording]) -> None:
 def inflict(
     cluster: LocalCluster, traffic: Traffic, victims: list[Victim], pause_s: float
 ) -> list[Fault]:
-    """Recovered: every deployment has two new or unharmed replicas, and a request escalates."""
     faults = []
 
     def strike(name: str, act: Callable[[Any], None], victim: Any, may_fail: bool = False) -> None:
@@ -109,7 +111,7 @@ def inflict(
         wait_for(is_whole, f"replacement after: {name}", 180)
         whole_at = time.time()
         escalated_at = wait_for(first_escalation, f"escalation after: {name}").sent_at
-        faults.append(Fault(name, may_fail, struck_at, dead_at, max(whole_at, escalated_at)))
+        faults.append(Fault(name, may_fail, struck_at, dead_at, whole_at, escalated_at))
         time.sleep(pause_s)
         failures = [each for each in traffic.failures if each.ended_at > struck_at]
         print(f"{name}: {describe(faults[-1], failures)}", file=sys.stderr)
@@ -160,7 +162,8 @@ def describe(fault: Fault, failures: list[Outcome]) -> dict[str, Any]:
     late = [each for each in failures if each.sent_at > fault.dead_at]
     unexcused = late if fault.may_fail else failures
     return {
-        "seconds_to_recover": round(fault.recovered_at - fault.struck_at, 1),
+        "seconds_to_replace": round(fault.replaced_at - fault.struck_at, 1),
+        "seconds_to_escalate": round(fault.escalated_at - fault.struck_at, 1),
         "failed": Counter(each.failure for each in failures),
         "last_failure_sent_after_seconds": round(
             max((each.sent_at - fault.struck_at for each in late), default=0), 1

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from tests.support.bundles import assess
 from veroic.control.bundle import Bundle, load_bundle, save_bundle
 from veroic.control.bundle_files import BUNDLE, MANIFEST, MAX_BYTES, WEIGHTS
 from veroic.control.decider import Decider, Stream
@@ -30,7 +31,7 @@ def edited(files, **fields):
 def test_format_1_still_opens_and_decides_alike(files):
     decider, stream, seen = Decider(Bundle.from_files(edited(files))), Stream(), []
     for bought in ({}, {"self_consistency": [1, 0, 0, 0]}):
-        assessment = decider.assess(stream, SIGNALS, bought)
+        assessment = assess(decider, stream, SIGNALS, bought)
         decider.commit(stream, assessment)
         seen += [assessment.risk, assessment.worth]
     assert seen == pytest.approx([0.525408, 0.433938, 0.98137, 0.811895], abs=1e-6)
@@ -84,7 +85,7 @@ def test_an_edited_manifest_is_refused_or_decides(files, data):
     except VeroicError:
         return
     for signals in (SIGNALS, SIGNALS.with_scores({"self_consistency": 0.25})):
-        assessment = decider.assess(Stream(), signals)
+        assessment = assess(decider, Stream(), signals)
         assert 0 < assessment.risk < 1
         assert np.isfinite(assessment.worth)
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.support.bundles import assess
 from veroic.control.bundle import Bundle
 from veroic.control.decider import PAID_BUDGET, PAID_BURST, Decider, Stream
 from veroic.control.policy import Buy, Finished, Outlook, Policy, Reserve, Scored, State
@@ -30,7 +31,7 @@ def test_any_number_gives_a_finite_assessment(bundle, feature, score, paid):
     signals = Signals(scores={"certainty": score})
     signals.features["clue"] = feature
     with np.errstate(over="ignore"):
-        assessment = Decider(bundle).assess(Stream(), signals, {"self_consistency": [paid]})
+        assessment = assess(Decider(bundle), Stream(), signals, {"self_consistency": [paid]})
     assert 0 < assessment.risk < 1
     assert math.isfinite(assessment.worth)
 
@@ -40,7 +41,7 @@ def test_unusable_logprobs_count_as_none(bundle, logprobs):
     signal_set = SignalSet(SignalSettings())
     for decider in (Decider(Bundle.prior()), Decider(bundle)):
         broken, absent = (
-            decider.assess(Stream(), signal_set.measure(REQUEST, Draft("Blue.", logprobs=values)))
+            assess(decider, Stream(), signal_set.measure(REQUEST, Draft("Blue.", logprobs=values)))
             for values in (logprobs, [])
         )
         assert (broken.risk, broken.worth) == (absent.risk, absent.worth)
@@ -49,16 +50,16 @@ def test_unusable_logprobs_count_as_none(bundle, logprobs):
 def test_only_commit_changes_the_stream(bundle):
     decider, stream = Decider(bundle), Stream()
     bad, unclear = Signals({"has_answer": False}, features={"clue": 4}), Signals()
-    before, fresh = copy.deepcopy(stream), decider.assess(stream, unclear).risk
-    assessment = decider.assess(stream, bad)
+    before, fresh = copy.deepcopy(stream), assess(decider, stream, unclear).risk
+    assessment = assess(decider, stream, bad)
     assert stream == before
     decider.commit(stream, assessment)
-    assert decider.assess(stream, unclear).risk > fresh + 0.1
+    assert assess(decider, stream, unclear).risk > fresh + 0.1
 
 
 def test_a_stored_paid_fit_is_bought_in_lots_near_the_price_if_it_is_worth_its_money(bundle):
     decider, signals = Decider(bundle), Signals(features={"clue": 1.0})
-    free, policy = decider.assess(Stream(), signals), Policy(decider)
+    free, policy = assess(decider, Stream(), signals), Policy(decider)
 
     def first_action(price, **outlook):
         state = State(Stream(), decider.new_paid_allowance(0.05))
@@ -69,7 +70,7 @@ def test_a_stored_paid_fit_is_bought_in_lots_near_the_price_if_it_is_worth_its_m
     action, state = first_action(free.worth, money_price=0.01)
     assert action == Buy(("self_consistency",), range(2), 1.0)
     for count, kind in ((2, Buy), (4, Reserve)):
-        doubted = decider.assess(Stream(), signals, {"self_consistency": [0.0] * count})
+        doubted = assess(decider, Stream(), signals, {"self_consistency": [0.0] * count})
         assert isinstance(
             policy.step(state, Scored(Outlook(doubted.worth), doubted.evidence)), kind
         )
@@ -92,7 +93,7 @@ def test_a_replay_caps_paid_signals_and_hides_those_it_does_not_buy(bundle):
     ]
     assert 50 < sum(bool(outcome.bought) for outcome in outcomes) <= PAID_BUDGET * 50 + PAID_BURST
     unbought = {outcome.risk for outcome in outcomes if not outcome.bought}
-    assert unbought == {decider.assess(Stream(), signals).risk}
+    assert unbought == {assess(decider, Stream(), signals).risk}
 
 
 def test_the_floor_can_be_set_when_serving():

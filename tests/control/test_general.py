@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from tests.support.bundles import assess
 from tests.support.drafts import GOOD
 from tests.support.signals import measure
 from veroic.control.bundle import Bundle, load_bundle
@@ -25,7 +26,7 @@ PLAINLY_BAD = [
 
 
 def worth(signals):
-    return DECIDER.assess(Stream(), signals).worth
+    return assess(DECIDER, Stream(), signals).worth
 
 
 def escalations(drafts, budget, credits=10):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.bundles import assess
 from veroic.control.bundle import Bundle
 from veroic.control.decider import Decider, Stream
 from veroic.control.ledger import Ledger
@@ -86,7 +87,7 @@ def test_with_no_bundle_stale_replicas_spend_on_the_bad_drafts(seed, doubt, bad_
         Signals({"finished": not bad}, {"logprob_mean": 1 - doubt * rng.random()})
         for bad in is_bad.tolist()
     ]
-    worths = [decider.assess(Stream(), signals).worth for signals in drafts]
+    worths = [assess(decider, Stream(), signals).worth for signals in drafts]
     escalated = run_replicas(decider.new_ledger(budget=0.05, burst=10, credits=10), worths)
     if bad_share:
         assert 80 <= escalated.sum() <= 110

@@ -20,6 +20,11 @@ ORDINARY = LARGE.cost(ORDINARY_CALL)
 SHORT, TINY, LONG = Tokens(200, 100), Tokens(1, 1), Tokens(100_000, 100)
 
 
+def debt(ledger):
+    purse = ledger.to_state()["purse"]
+    return purse["deferred"] + max(-purse["balance"], 0.0)
+
+
 def new_ledger(spend=0.05, budget=1.0, credits=0, burst=10):
     return Ledger(UNIFORM, budget=budget, spend=spend, burst=burst, credits=credits)
 
@@ -117,7 +122,7 @@ def test_no_call_starts_on_money_that_was_not_earned(spend, credits, steps):
             ledger = Ledger.from_state(json.loads(json.dumps(ledger.to_state())))
         elif kind == "b":
             ledger.set_pricing(UNIFORM, burst=surprise)
-        owned = max(ledger.money, 0) - ledger.debt
+        owned = max(ledger.money, 0) - debt(ledger)
         assert owned == pytest.approx(spend * bill + credits * ORDINARY - paid, abs=1e-9)
         assert 0 <= ledger.money_price < np.inf
 
@@ -246,7 +251,7 @@ def test_a_debt_stops_spending_and_outlives_a_crash():
     assert ledger.reserve(ORDINARY)
     ledger.settle(ORDINARY, 3 * ORDINARY)
     ledger = Ledger.from_state(ledger.to_state(is_emptied=True))
-    assert ledger.debt == pytest.approx(1.8 * ORDINARY)
+    assert debt(ledger) == pytest.approx(1.8 * ORDINARY)
     assert np.argmax(run(ledger, [1] * 40, [ORDINARY_CALL] * 40)) == 27
 
 

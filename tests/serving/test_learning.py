@@ -10,7 +10,7 @@ import pytest
 from msgspec import structs
 from typer.testing import CliRunner
 
-from tests.support.bundles import sums, write_bundle, write_rows
+from tests.support.bundles import assess, sums, write_bundle, write_rows
 from tests.support.drafts import BAD, GOOD, LARGE, ask, at_once, stream, text_of, verdict
 from tests.support.gateway import wait_until
 from tests.support.in_process import in_process
@@ -116,9 +116,9 @@ def test_samples_are_drawn_one_at_a_time_and_a_failure_ends_them(tmp_path, small
     inquiry = Inquiry((Source("self_consistency", 4, (0.5,), urns),), 3)
     bundle = structs.replace(Bundle.prior(), inquiry=inquiry)
     request, draft = {"messages": [{"role": "user", "content": "Who?"}]}, Draft("Ada Lovelace.")
-    worth = (
-        Decider(bundle).assess(Stream(), SignalSet(SignalSettings()).measure(request, draft)).worth
-    )
+    worth = assess(
+        Decider(bundle), Stream(), SignalSet(SignalSettings()).measure(request, draft)
+    ).worth
     pricing = structs.replace(bundle.pricing, frozen=worth)
     save_bundle(structs.replace(bundle, pricing=pricing), str(tmp_path / "bundle"))
     texts = (draft.text, draft.text, "Nobody knows.")

@@ -12,6 +12,10 @@ from veroic.training.dataset import from_rows
 from veroic.training.fit import fit
 
 
+def assess(decider, stream, signals, bought=None):
+    return decider.judge(stream, decider.observe(signals, bought))
+
+
 def sums(num_rows=300, *, seed=0, paid=False):
     """Wrong drafts tend to be less sure. With `paid`, samples and the verifier give them away."""
     chance = random.Random(seed)

@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
+from tests.support.bundles import assess
 from tests.support.examples import synthetic
 from veroic.control.belief import Memory
 from veroic.control.bundle import Bundle
@@ -82,7 +83,7 @@ def test_the_belief_is_calibrated_on_new_rows_before_and_after_purchases(fitted)
     wrong, losses = wrong_of(new), []
     for paid in (False, True):
         seen = [(e.signals, e.paid if paid else {}) for e in new.examples]
-        risks = np.array([decider.assess(Stream(), *each).risk for each in seen])
+        risks = np.array([assess(decider, Stream(), *each).risk for each in seen])
         assert np.abs(np.bincount((risks * 10).astype(int), risks - wrong)).sum() / 4000 < 0.04
         losses.append(log_loss(logit(risks), wrong).mean())
     assert losses[1] < 0.3 < losses[0] < 0.5
@@ -94,7 +95,7 @@ def test_the_belief_is_calibrated_on_new_rows_before_and_after_purchases(fitted)
 def test_worth_goes_to_the_drafts_that_the_large_model_can_fix(fitted):
     decider = Decider(fitted.bundle)
     stuck, fixable = (
-        decider.assess(Stream(), Signals(features={"clue": 3, "request_fixable": value}))
+        assess(decider, Stream(), Signals(features={"clue": 3, "request_fixable": value}))
         for value in (0, 1)
     )
     assert min(stuck.risk, fixable.risk) > 0.8
@@ -103,7 +104,7 @@ def test_worth_goes_to_the_drafts_that_the_large_model_can_fix(fitted):
 
 @pytest.mark.parametrize("check", ["finished", "not_empty"], ids=["never failed", "never seen"])
 def test_a_check_that_training_never_saw_fail_still_counts(fitted, check):
-    assert Decider(fitted.bundle).assess(Stream(), Signals({check: False})).risk > 0.8
+    assert assess(Decider(fitted.bundle), Stream(), Signals({check: False})).risk > 0.8
 
 
 def test_the_policy_is_shown_beliefs_that_never_saw_their_label():
@@ -187,7 +188,7 @@ def test_rows_with_no_signal_and_a_perfect_large_model_train(preset):
     blank = Dataset([replace(example, signals=Signals()) for example in synthetic(60).examples])
     dataset = relabelled(blank, lambda index, _: Label(float(index >= 3), 1.0, "verdict"))
     decider = Decider(Bundle.from_files(fit(dataset, load_config(preset)).bundle.to_files()))
-    assert decider.assess(Stream(), Signals()).risk == pytest.approx(0.05, abs=0.02)
+    assert assess(decider, Stream(), Signals()).risk == pytest.approx(0.05, abs=0.02)
 
 
 @pytest.mark.parametrize(

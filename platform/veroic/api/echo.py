@@ -14,10 +14,9 @@ from msgspec import Struct
 
 from veroic.cascade.request import convert, decode_body
 from veroic.engines.protocol import ApiError
-from veroic.text.chat import Json
+from veroic.text.chat import REASONING_FIELDS, Json
 
 _PREFIX = "veroic1:"
-REASONING_FIELDS = ("reasoning_content", "reasoning")
 _OF_ANSWER = {"role", "content", "tool_calls", "function_call", "refusal", "audio", "annotations"}
 _OF_CALL = {"id", "type", "index", "function", "custom"}
 
@@ -33,12 +32,6 @@ class _Echo(Struct, omit_defaults=True):
 
 class _Echoes(Struct):
     echoes: list[_Echo]
-
-
-def reasoning_of(message: Json) -> str:
-    """Of a chat message, or of a delta."""
-    text = message.get("reasoning_content") or message.get("reasoning")
-    return text if type(text) is str else ""
 
 
 def pack(message: Json, *, shown: str = "") -> str:

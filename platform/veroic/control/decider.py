@@ -102,18 +102,13 @@ class Decider:
         return actor_inputs(evidence, risk, self._num_request_features)
 
     def judge(self, stream: Stream, evidence: Evidence) -> Assessment:
+        """Changes nothing, so it can run again after each purchase."""
         risk = self.bundle.memory.update(stream, evidence.log_odds, evidence.checks)
         actor, worth = self.bundle.actor, evidence.gain(risk)
         # A correction reorders drafts. Its noise must not lift one that has nothing to gain.
         if actor and (worth > 0 or not actor.residual):
             worth = actor(self.actor_inputs(evidence, risk))
         return Assessment(risk, worth, evidence)
-
-    def assess(
-        self, stream: Stream, signals: Signals, bought: Purchases | None = None
-    ) -> Assessment:
-        """Changes nothing, so it can run again after each purchase."""
-        return self.judge(stream, self.observe(signals, bought))
 
     def price(self, of_ledger: float) -> float:
         """A frozen price belongs to the bundle that learned it, even where folds share a ledger."""

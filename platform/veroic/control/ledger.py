@@ -95,10 +95,6 @@ class Ledger:
         return self._purse.balance + self._purse.put_by
 
     @property
-    def debt(self) -> float:
-        return self._purse.deferred + max(-self._purse.balance, 0.0)
-
-    @property
     def price(self) -> float:
         """Of a call. A request is a candidate where `worth >= price + money_price * cost`."""
         full = min(max(self.burst, 1.0), FULL_CREDITS)

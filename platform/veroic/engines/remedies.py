@@ -12,7 +12,7 @@ from veroic.engines.bounds import is_too_long
 from veroic.engines.changes import Change, Drop, Lower, Recast, Rename
 from veroic.engines.faults import without_request
 from veroic.engines.protocol import EngineError
-from veroic.text.chat import Json
+from veroic.text.chat import REASONING_FIELDS, Json
 
 Reach = Literal["server", "shape", "request"]
 """What a refusal is about: any request, those with the same fields, or this one."""
@@ -25,7 +25,8 @@ _HINTS = (
 )
 _DEFAULTS: dict[str, str | float] = {"n": 1, "parallel_tool_calls": True, "tool_choice": "auto"}
 _ECHOES = (
-    *("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "extra_content"),
+    *REASONING_FIELDS,
+    *("reasoning_details", "thinking_blocks", "extra_content"),
     *("provider_specific_fields", "annotations", "cache_control", "index", "parsed"),
 )
 _BOUNDS = ("max_tokens", "max_completion_tokens")

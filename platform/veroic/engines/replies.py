@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 
 from veroic.data.recording import Attempt
 from veroic.engines.protocol import EngineError
-from veroic.text.chat import Draft, Json, content_text
+from veroic.text.chat import REASONING_FIELDS, Draft, Json, content_text
 
 T = TypeVar("T")
 
@@ -150,7 +150,7 @@ def read_draft(
         or refusal
         or content_text((message.get("audio") or {}).get("transcript"))
     )
-    has_reasoning = message.get("reasoning_content") or message.get("reasoning")
+    has_reasoning = any(map(message.get, REASONING_FIELDS))
     if logprobs and (has_reasoning or isinstance(content, list)):
         logprobs = logprobs[_answer_start(tokens(), text.strip()) :]
     calls = message.get("tool_calls") or []

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 Json = dict[str, Any]
 Route = Literal["default", "enhanced"]
+REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 
 @dataclass(slots=True, frozen=True)
@@ -36,6 +37,12 @@ def content_text(content: object) -> str:
         texts = (part.get("text") for part in content if isinstance(part, dict))
         return "\n".join(text for text in texts if isinstance(text, str))
     return content if isinstance(content, str) else ""
+
+
+def reasoning_of(message: Json) -> str:
+    """Of a chat message, or of a delta."""
+    text = next(filter(None, map(message.get, REASONING_FIELDS)), "")
+    return text if type(text) is str else ""
 
 
 def is_structured(request: Json) -> bool:

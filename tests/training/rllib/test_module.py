@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from tests.support.bundles import assess
 from tests.support.examples import synthetic
 from veroic.control.bundle import Bundle
 from veroic.control.decider import WAIT_CHARGE, Decider, Stream
@@ -52,7 +53,7 @@ def test_the_served_actor_equals_the_torch_module(preset, paid):
         price = before.judge(Stream(), row.free).worth
         env = new_env(layout, Rows([row], *np.ones((4, 1)), SMALL), price=price, length=2)
         observation = torch.from_numpy(env.reset()[0][None])
-        seen = served.assess(Stream(), example.signals, bundle.paid and example.paid)
+        seen = assess(served, Stream(), example.signals, bundle.paid and example.paid)
         if config.policy.residual and (gain := seen.evidence.gain(seen.risk)) <= 0:
             assert seen.worth == gain
             continue

@@ -9,7 +9,7 @@ import secrets
 
 import msgspec
 
-from veroic.api.echo import REASONING_FIELDS, pack, reasoning_of
+from veroic.api.echo import pack
 from veroic.api.messages.errors import error_body
 from veroic.api.messages.request import shows_thinking
 from veroic.api.protocol import function_of, named_event
@@ -18,7 +18,7 @@ from veroic.cascade.request import decode_body
 from veroic.cascade.turn import Turn
 from veroic.control.tariff import BYTES_PER_TOKEN, Tokens
 from veroic.engines.protocol import ApiError
-from veroic.text.chat import Json, content_text
+from veroic.text.chat import REASONING_FIELDS, Json, content_text, reasoning_of
 
 _encode = msgspec.json.encode
 _STOP_REASONS = {"length": "max_tokens", "content_filter": "refusal"}

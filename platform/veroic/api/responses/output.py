@@ -2,9 +2,9 @@
 
 import msgspec
 
-from veroic.api.echo import REASONING_FIELDS, pack, reasoning_of
+from veroic.api.echo import pack
 from veroic.api.protocol import function_of, named_event
-from veroic.text.chat import Json, content_text
+from veroic.text.chat import REASONING_FIELDS, Json, content_text, reasoning_of
 
 _encode = msgspec.json.Encoder().encode
 # Of each kind of part: the item that holds it, and the field with its text.
