@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import typer
+from msgspec import structs
 
 from benchmarks.money_mixes import Mix, mixes
 from benchmarks.public_sets import PublicSets
@@ -141,7 +142,7 @@ def by_drift(mix: Mix, seed: int) -> Iterator[Sequence[str]]:
 
 def _scaled(tokens: Metered, factor: float) -> Metered:
     call = tokens.enhanced
-    return replace(tokens, enhanced=replace(call, answer=call.answer * factor))
+    return replace(tokens, enhanced=structs.replace(call, answer=call.answer * factor))
 
 
 def print_table(lines: Iterator[Sequence[str]]) -> None:

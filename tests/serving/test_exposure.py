@@ -59,24 +59,30 @@ def assert_nothing_stays(processes, port):
 
 def test_haproxy_is_private_and_does_not_outlive_a_kill(small, large):
     with started("remote", small, large) as (gateway, port):
-        processes = gateway.processes
-        haproxy = gateway.named("haproxy")[-1]
-        listening = {
-            tuple(each.laddr)
-            for process in processes
-            if process.is_running()
-            for each in process.net_connections("tcp")
-            if each.status == psutil.CONN_LISTEN
-        }
-        assert {("127.0.0.1", number) for number in (port, 8404, 9101)} <= listening
+
+        def look():
+            """Nothing while a reload, which replaces HAProxy's process, gets in the way."""
+            with suppress(psutil.Error):
+                found = {
+                    tuple(each.laddr): process.cmdline()
+                    for process in gateway.processes
+                    for each in process.net_connections("tcp")
+                    if each.status == psutil.CONN_LISTEN
+                }
+                ports = (port, 8404, 9101)
+                return all(found.get(("127.0.0.1", number)) for number in ports) and found
+
+        listening = wait_until(look, 60)
         assert {host for host, _ in listening} <= {"127.0.0.1", "::ffff:127.0.0.1"}
 
-        files = Path(haproxy.cmdline()[haproxy.cmdline().index("-f") + 1]).parent
+        haproxy = listening["127.0.0.1", port]
+        files = Path(haproxy[haproxy.index("-f") + 1]).parent
         assert files.parent.stat().st_mode & 0o777 == 0o700
         assert (files / "admin.sock").stat().st_mode & 0o777 == 0o600
         assert "/tmp/haproxy-serve" not in (files / "haproxy.cfg").read_text()
         assert gateway.request("GET", "/v1/models", headers={"host": "a.test"}).status_code == 403
 
+        processes = gateway.processes
         gateway.process.kill()
         assert_nothing_stays(processes, port)
 

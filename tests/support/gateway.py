@@ -112,6 +112,12 @@ class Gateway:
         return self.process.wait(90)
 
 
+def _heed_signals():
+    """A background job inherits SIGINT as ignored, and one under `nohup` SIGHUP."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextmanager
 def run_server(command, port, env=None, *, is_ready=Gateway.is_healthy, cwd=None):
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
@@ -124,7 +130,7 @@ def run_server(command, port, env=None, *, is_ready=Gateway.is_healthy, cwd=None
             stderr=log,
             cwd=cwd,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=_heed_signals,
         )
         gateway = Gateway(f"http://127.0.0.1:{port}", process, Path(log.name))
         try:

@@ -110,7 +110,7 @@ def test_explored_rows_stand_for_those_that_had_no_call():
 def used(observed, factors, spend, *, settles=True):
     """The real share of the bill over `spend`, where the answers are `factors` times as long."""
     calls = [
-        replace(row.tokens.enhanced, answer=row.tokens.enhanced.answer * factor)
+        structs.replace(row.tokens.enhanced, answer=row.tokens.enhanced.answer * factor)
         for row, factor in zip(observed, np.resize(factors, len(observed)).tolist(), strict=True)
     ]
     served = Served.of(
