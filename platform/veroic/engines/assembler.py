@@ -2,10 +2,10 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby
 from typing import Any
 
 import msgspec
@@ -52,8 +52,7 @@ class StreamAssembler:
         payloads = _BETWEEN_EVENTS.sub(b",", events.removesuffix(DONE)[5:])
         with _reading_chunks():
             for chunk in read_json(_decode_chunks, b"[%b]" % payloads):
-                if "error" in chunk:
-                    raise_reported_error(chunk)
+                raise_reported_error(chunk)
                 pieces = chunk.get("choices")
                 is_edge = not pieces or pieces[-1].get("finish_reason") or chunk.get("usage")
                 if is_edge or "model" not in self._body:
@@ -185,25 +184,22 @@ def _reading_chunks() -> Iterator[None]:
 def _merge_choice(pieces: list[Json]) -> Json:
     if len(pieces) == 1:
         return pieces[0]
-    return {
-        key: _join(key, values) if key in _OUTPUT else values[-1]
-        for key, column in _columns(pieces)
-        if (values := list(filter(None, column)))
-    }
-
-
-def _merge(pieces: list[Json]) -> Json:
-    """Join the pieces of one streamed object, as a client would."""
-    return {
+    others = {key: value for piece in pieces for key, value in piece.items() if value}
+    return others | {
         key: _join(key, values)
-        for key, column in _columns(pieces)
-        if (values := [value for value in column if value is not None])
+        for key in _OUTPUT
+        if (values := [value for piece in pieces if (value := piece.get(key))])
     }
 
 
-def _columns(pieces: list[Json]) -> Iterator[tuple[str, Iterator[Any]]]:
-    for key in dict.fromkeys(chain.from_iterable(pieces)):
-        yield key, map(dict.get, pieces, repeat(key))
+def _merge(pieces: Iterable[Json]) -> Json:
+    """Join the pieces of one streamed object, as a client would."""
+    grouped: dict[str, list[Any]] = {}
+    for piece in pieces:
+        for key, value in piece.items():
+            if value is not None:
+                grouped.setdefault(key, []).append(value)
+    return {key: _join(key, values) for key, values in grouped.items()}
 
 
 def _join(key: str, values: list[Any]) -> Any:
@@ -227,8 +223,7 @@ def _join(key: str, values: list[Any]) -> Any:
     try:
         return "".join(values)
     except TypeError:
-        is_mixed = str in map(type, values)
-        return list(_as_parts(values) if is_mixed else chain.from_iterable(values))
+        return list(_as_parts(values))
 
 
 def _as_parts(values: list[Any]) -> Iterator[object]:
